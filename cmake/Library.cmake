@@ -1,0 +1,16 @@
+# profd_library(NAME DEPENDENCY...): the .cc files of the current folder, as the static library profd_NAME.
+function(profd_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(profd_${name} STATIC ${sources})
+  target_include_directories(profd_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
+  target_link_libraries(profd_${name} PUBLIC ${ARGN})
+endfunction()
+
+# Adds every subfolder that has a CMakeLists.txt.
+function(profd_add_subfolders)
+  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  foreach(list ${lists})
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()

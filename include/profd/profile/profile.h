@@ -1,0 +1,85 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <cstdint>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profd/base/clock.h"
+#include "profd/profile/dictionary.h"
+#include "profd/profile/sample.h"
+
+namespace profd {
+
+inline constexpr std::string_view kNanoseconds = "nanoseconds";
+
+// What the values of kCpu samples measure, in pprof's terms: cpu/nanoseconds, page_faults/count, samples/count.
+// Runnable and blocked samples are always nanoseconds.
+struct Measure {
+  std::string name = "cpu";
+  std::string unit = std::string(kNanoseconds);
+  bool IsTime() const { return unit == kNanoseconds; }
+  bool operator==(const Measure&) const = default;
+};
+
+struct ProfileInfo {
+  Measure measure;
+  int64_t period = 0;           // between samples, in the measure's unit
+  TimeRange range;              // all zero if unknown
+  Duration observed{};          // time spent collecting: divide by this, as the range has gaps and the clock can step
+  Duration resolution{};        // the longest window that went in
+  std::vector<TimeRange> gaps;  // where the daemon was paused or not running
+  int cpus = 0;
+  int64_t samples_lost = 0;
+};
+
+// Exact figures from the scheduler, not estimates from samples.
+struct ThreadTotals {
+  Duration cpu{};
+  Duration kernel_cpu{};  // the part of `cpu` in kernel mode, by the kernel's own tick counts
+  Duration runnable{};
+  Duration blocked{};
+  int64_t voluntary_switches = 0;
+  int64_t involuntary_switches = 0;
+  int64_t migrations = 0;
+  std::map<std::string, int64_t> counters;  // the configured perf counters, by event name
+  ThreadTotals& operator+=(const ThreadTotals& other);
+  bool operator==(const ThreadTotals&) const = default;
+};
+
+struct ThreadRow {
+  TaskId task{};
+  ThreadTotals totals;
+};
+
+// Fully named samples and thread totals for a stretch of time. It refers to nothing outside itself.
+class Profile {
+ public:
+  ProfileInfo info;
+  Dictionary names;
+
+  // Both add to an equal entry if there is one. Entries keep the order of their first addition.
+  void Add(const SampleKey& key, Amount amount);
+  void AddThread(TaskId task, const ThreadTotals& totals);
+
+  // Adds all of another profile, which has the same measure.
+  void Merge(const Profile& other);
+
+  std::span<const Sample> samples() const { return samples_; }
+  // A thread that was renamed has a row for each name, the latest last.
+  std::span<const ThreadRow> threads() const { return threads_; }
+  size_t MemoryBytes() const;
+
+ private:
+  std::vector<Sample> samples_;
+  std::vector<ThreadRow> threads_;
+  boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> sample_index_;
+  boost::unordered_flat_map<TaskId, uint32_t> thread_index_;
+};
+
+// Widens `into` to cover `other` as well.
+void MergeInfo(ProfileInfo& into, const ProfileInfo& other);
+
+}  // namespace profd

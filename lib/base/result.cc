@@ -1,0 +1,11 @@
+#include "profd/base/result.h"
+
+#include <system_error>
+
+namespace profd {
+
+Failure FailErrno(std::string_view operation, int code) {
+  return Failure(Error{fmt::format("{}: {}", operation, std::generic_category().message(code)), code});
+}
+
+}  // namespace profd

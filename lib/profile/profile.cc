@@ -1,0 +1,58 @@
+#include "profd/profile/profile.h"
+
+#include <algorithm>
+
+namespace profd {
+
+ThreadTotals& ThreadTotals::operator+=(const ThreadTotals& other) {
+  cpu += other.cpu;
+  kernel_cpu += other.kernel_cpu;
+  runnable += other.runnable;
+  blocked += other.blocked;
+  voluntary_switches += other.voluntary_switches;
+  involuntary_switches += other.involuntary_switches;
+  migrations += other.migrations;
+  for (const auto& [event, count] : other.counters) counters[event] += count;
+  return *this;
+}
+
+void Profile::Add(const SampleKey& key, Amount amount) {
+  const auto [entry, added] = sample_index_.try_emplace(key, samples_.size());
+  if (added) samples_.push_back({key, {}});
+  samples_[entry->second].amount += amount;
+}
+
+void Profile::AddThread(TaskId task, const ThreadTotals& totals) {
+  const auto [entry, added] = thread_index_.try_emplace(task, threads_.size());
+  if (added) threads_.push_back({task, {}});
+  threads_[entry->second].totals += totals;
+}
+
+void Profile::Merge(const Profile& other) {
+  MergeInfo(info, other.info);
+  Importer import(other.names, names);
+  for (const Sample& sample : other.samples()) Add(Import(sample.key, import), sample.amount);
+  for (const ThreadRow& row : other.threads()) AddThread(import(row.task), row.totals);
+}
+
+size_t Profile::MemoryBytes() const {
+  return names.MemoryBytes() + samples_.capacity() * sizeof(Sample) + threads_.capacity() * sizeof(ThreadRow) +
+         sample_index_.bucket_count() * (sizeof(SampleKey) + sizeof(uint32_t));
+}
+
+void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {
+  into.measure = other.measure;
+  if (other.period != 0) into.period = other.period;
+  if (into.range == TimeRange{}) {
+    into.range = other.range;
+  } else if (other.range != TimeRange{}) {
+    into.range = {std::min(into.range.start, other.range.start), std::max(into.range.end, other.range.end)};
+  }
+  into.observed += other.observed;
+  into.resolution = std::max(into.resolution, other.resolution);
+  into.gaps.insert(into.gaps.end(), other.gaps.begin(), other.gaps.end());
+  into.cpus = std::max(into.cpus, other.cpus);
+  into.samples_lost += other.samples_lost;
+}
+
+}  // namespace profd
