@@ -1,0 +1,98 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/binary/unwind_rule.h"
+#include "profd/base/clock.h"
+#include "profd/base/result.h"
+#include "profd/profile/dictionary.h"
+
+namespace profd {
+
+struct BinaryOptions {
+  bool lines = false;  // keep file and line in frames
+  std::vector<std::string> debug_directories = {"/usr/lib/debug"};
+  std::vector<std::string> debuginfod_urls;
+  std::string cache_directory;  // for what debuginfod fetches
+  size_t memory_limit = 0;      // for the caches here and the reader processes together
+  bool operator==(const BinaryOptions&) const = default;
+};
+
+// Never reused, so a stale one is harmless.
+enum class BinaryId : uint32_t { kNone };
+
+// One executable mapping of a file, or of "[vdso]", in a process that may have exited by now.
+struct MappedFile {
+  int32_t pid = 0;
+  int32_t tid = 0;  // a thread that was alive, as the main one may not be
+  uint64_t start = 0;
+  uint64_t end = 0;
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t inode_generation = 0;  // 0 if unknown
+  MonoTime mapped_at;
+  std::string_view path;
+};
+
+template <typename T>
+struct Lookup {
+  bool pending = false;  // asked for: try again after the next Poll
+  T value{};
+};
+
+struct BinaryReport {
+  std::string path;
+  std::string problem;  // why it gives no names or no unwind rules
+  std::string fix;
+};
+
+struct ReaderUsage {
+  Duration cpu{};
+  size_t memory_bytes = 0;
+  int64_t restarts = 0;
+};
+
+// Unwind rules and names from other people's files: a cache in front of unprivileged reader processes.
+// For the collector's thread alone, which no call ever blocks. Nothing stays pending past a deadline.
+class Binaries {
+ public:
+  // Frames go into `names`, which outlives this object.
+  static Result<std::unique_ptr<Binaries>> Create(BinaryOptions options, Dictionary& names);
+  ~Binaries();
+
+  // Call once for each mapping, and keep the answer. Starts opening the file unless it is known to be one that is open.
+  BinaryId Open(const MappedFile& file);
+
+  // Null if the file has no rule there. The rule is valid until the next Poll.
+  Lookup<const UnwindRule*> RuleAt(BinaryId binary, uint64_t file_offset);
+  // Innermost first, and never empty: while pending, and where there is no name, one unnamed frame.
+  // Valid until the next call on this object.
+  Lookup<std::span<const FrameId>> FramesAt(BinaryId binary, uint64_t file_offset);
+
+  // Call Poll when fd() is readable, and about once a second. Flush sends the questions asked since the last one.
+  int fd() const;
+  void Poll(MonoTime now);
+  void Flush();
+
+  BinaryReport Report(BinaryId binary) const;
+  ReaderUsage Usage() const;
+  size_t MemoryBytes() const;
+  // The dictionary is about to be emptied.
+  void ForgetNames();
+
+ private:
+  class Impl;
+  explicit Binaries(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+// profd's main calls this, before anything else, when its first argument is kReaderFlag.
+inline constexpr std::string_view kReaderFlag = "--reader";
+int RunReader(std::span<char* const> arguments);
+
+}  // namespace profd

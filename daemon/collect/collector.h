@@ -1,0 +1,67 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "daemon/binary/binaries.h"
+#include "daemon/sampler/sampler_options.h"
+#include "profd/api/health.h"
+#include "profd/base/result.h"
+#include "profd/profile/profile.h"
+
+namespace profd {
+
+inline constexpr Duration kWindowLength = std::chrono::seconds(10);
+
+struct CollectorOptions {
+  SamplerOptions sampler;
+  BinaryOptions binaries;
+  size_t memory_limit = 0;  // of the whole daemon, of which a quarter is left for history and clients
+  double cpu_limit = 0;     // in cores; 0 is none
+  Duration naming_patience = std::chrono::seconds(2);  // how long a finished slice waits for slow binaries
+  bool operator==(const CollectorOptions&) const = default;
+};
+
+// A window is collected as one slice, or as several when clients ask for the latest data.
+struct Slice {
+  Profile profile;
+  bool ends_window = false;
+};
+
+struct Burst {
+  int frequency = 0;
+  Duration duration{};
+  Scope scope;  // narrows the daemon's own: one pid or one cgroup
+};
+
+// Runs the pipeline from the kernel to named profiles on threads of its own. Every method is thread-safe.
+class Collector {
+ public:
+  // Callbacks run on the collector's thread and must not block.
+  using SliceSink = std::function<void(Slice)>;
+
+  static Result<std::unique_ptr<Collector>> Start(const CollectorOptions& options, SliceSink sink);
+  // Delivers the last slice.
+  ~Collector();
+
+  // Ends the slice in progress, and calls `done` once the sink has everything up to now. Requests are coalesced.
+  void Cut(std::function<void()> done);
+
+  // These block for up to a few seconds. After a failure all goes on as before.
+  Result<> Reconfigure(const CollectorOptions& options);
+  Result<> StartBurst(const Burst& burst);
+  void Pause();
+  void Resume();
+
+  // As of the last slice.
+  Health health() const;
+  // False if the collector's thread has stopped making progress.
+  bool Alive() const;
+
+ private:
+  class Impl;
+  explicit Collector(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace profd

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/binary/binaries.h"
+#include "profd/api/health.h"
+#include "profd/profile/sample.h"
+
+namespace profd {
+
+enum class KernelStackId : uint32_t { kNone };
+
+enum class StackOrigin : uint8_t {
+  kSample,  // the first address is the interrupted instruction
+  kWait,    // taken in a BPF hook as the thread resumed, or by the task iterator, which omits __sched functions
+  kWaker,   // taken in a BPF hook on sched_waking
+};
+
+struct KernelSnapshot {
+  MonoTime time;
+  std::span<const uint64_t> addresses;  // leaf first, with our own BPF frames still on top
+  uint64_t work_function = 0;           // of the work item that is running
+  uint64_t thread_function = 0;         // of a kernel thread
+  StackOrigin origin = StackOrigin::kSample;
+  int8_t softirq = -1;  // the vector being served
+  bool kernel_thread = false;
+  bool in_iowait = false;
+  uint32_t task_state = 0;  // the kernel's TASK_* bits when a wait began
+};
+
+struct NamedKernelStack {
+  // Leaf first, without the frames of BPF hooks and of the scheduler's core, and with "[softirq: VECTOR]" or
+  // "[hardirq: HANDLER]" under interrupt work.
+  std::span<const FrameId> frames;
+  Context context = Context::kTask;
+  // Set when the work interrupted a bystander, whose frames are left out: "NET_RX", "timer", "nvme_irq".
+  StringId interrupt{};
+  StringId owner{};
+  StringId work_function{};
+  WaitReason reason = WaitReason::kUnknown;  // why a thread with this stack is blocked
+};
+
+// Code that the kernel gained or lost: a BPF program or trampoline, or a whole module.
+struct KernelCodeEvent {
+  MonoTime time;
+  bool loaded = false;
+  bool module = false;
+  uint64_t address = 0;  // 0 for a module
+  uint64_t size = 0;
+  std::string_view name;
+};
+
+struct KernelSymbol {
+  std::string name;
+  uint64_t address = 0;  // 0 where the kernel hides addresses
+};
+
+// Names kernel stacks. For the collector's thread alone, which only the constructor blocks.
+class KernelStacks {
+ public:
+  // Frames go into `names`. Both outlive this object.
+  KernelStacks(Binaries& binaries, Dictionary& names);
+  ~KernelStacks();
+
+  // A function of the core kernel by its name, also where the compiler added a suffix such as ".isra.0",
+  // or a section mark such as "__irqentry_text_start". The name is empty if there is none.
+  KernelSymbol Find(std::string_view name) const;
+
+  void OnEvent(const KernelCodeEvent& event);
+  KernelStackId Add(const KernelSnapshot& snapshot);
+  // A stack of one hard-interrupt handler, for time that was measured and not sampled.
+  KernelStackId AddHardirq(uint64_t handler, std::string_view name, MonoTime time);
+
+  // Call Poll when fd() is readable, and after Binaries::Poll.
+  int fd() const;
+  void Poll();
+  // Whether every stack that was added up to `time` can be named.
+  bool Settled(MonoTime time) const;
+
+  // Valid until the next call on this object.
+  NamedKernelStack Name(KernelStackId id);
+
+  std::vector<Feature> Features() const;
+  size_t MemoryBytes() const;
+  // Every KernelStackId dies, and the dictionary is about to be emptied.
+  void ForgetNames();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// The pool that a kernel thread belongs to: "kworker" for "kworker/u8:1", "ksoftirqd" for "ksoftirqd/3".
+std::string KernelThreadPool(std::string_view full_name);
+
+}  // namespace profd

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "profd/base/clock.h"
+#include "profd/base/file.h"
+#include "profd/base/result.h"
+
+namespace profd {
+
+// Whose threads are profiled. With nothing set, the whole machine's.
+struct Scope {
+  std::vector<std::string> cgroups;  // these, their descendants, and kernel threads
+  int32_t pid = 0;                   // this process, its descendants, and the kernel work that they cause
+  bool from_exec = false;            // `pid` counts only from its next exec
+  bool operator==(const Scope&) const = default;
+};
+
+struct SamplerOptions {
+  int frequency = 49;
+  std::string event = "cpu";  // perf's name for another event, such as "page-faults"
+  Scope scope;
+  size_t max_stack_size = 256 * kKiB;
+  bool off_cpu_stacks = true;
+  int off_cpu_stacks_per_second = 0;  // 0 scales with the CPUs
+  // A wait at least this long always has its stack taken while the budget lasts; shorter ones are sampled.
+  Duration certain_wait = std::chrono::milliseconds(50);
+  std::vector<std::string> counters;  // events to count for each thread
+  bool operator==(const SamplerOptions&) const = default;
+};
+
+// Checks what can be checked without privileges: limits, event names, and the kernel's highest frequency.
+Result<> CheckSamplerOptions(const SamplerOptions& options);
+
+}  // namespace profd

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "profd/base/clock.h"
+
+namespace profd {
+
+// In DWARF's order: rax rdx rcx rbx rsi rdi rbp rsp r8..r15 rip.
+using Registers = std::array<uint64_t, 17>;
+
+struct StackRange {
+  uint64_t address = 0;
+  std::span<const std::byte> bytes;
+};
+
+// The two words at a frame pointer.
+struct FrameLink {
+  uint64_t address = 0;
+  uint64_t caller_frame = 0;
+  uint64_t return_address = 0;
+};
+
+enum class CopyEnd : uint8_t {
+  kStackTop,    // the copy reaches the top of the stack
+  kCap,         // the stack is larger than sampling.max_stack_size
+  kRingFull,    // the copy was made smaller so as not to lose the sample
+  kUnknownTop,  // a fiber or the like: a fixed amount was copied
+};
+
+// A thread's user-mode state at one instant. The spans point into the ring and die when the call returns.
+struct UserSnapshot {
+  MonoTime time;
+  int32_t pid = 0;
+  int32_t tid = 0;
+  Registers registers{};
+  bool in_syscall = false;  // rip is just past a syscall instruction
+  // From a little below rsp (the red zone) upwards. There are several around untouched pages, on a signal stack
+  // (the interrupted stack follows) and on Go's system stack (the goroutine's follows).
+  std::span<const StackRange> ranges;
+  std::span<const FrameLink> links;  // the frame-pointer chain beyond the ranges, when the copy was cut
+  bool has_holes = false;            // pages in the ranges that were not resident read as zeros
+  CopyEnd end = CopyEnd::kStackTop;
+};
+
+}  // namespace profd

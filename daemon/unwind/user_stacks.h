@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "daemon/binary/binaries.h"
+#include "daemon/process/process_event.h"
+#include "daemon/unwind/user_snapshot.h"
+#include "profd/api/health.h"
+#include "profd/profile/dictionary.h"
+
+namespace profd {
+
+enum class UserStackId : uint32_t { kNone };
+
+struct NamedUserStack {
+  std::span<const FrameId> frames;  // leaf first; a cut stack ends in a truncation marker
+  std::string_view cut_reason;      // empty if complete
+  bool named = true;                // every frame has a name
+  StringId start_function{};        // what the thread was created to run, if the stack shows it by name
+};
+
+// Turns stack copies into named frames. For the collector's thread alone, which no call ever blocks.
+class UserStacks {
+ public:
+  // Frames go into `names`. Both outlive this object.
+  UserStacks(Binaries& binaries, Dictionary& names, size_t memory_limit);
+  ~UserStacks();
+
+  // Events come in order of time, and before any snapshot that is later than they are.
+  // A snapshot can come after events that are later than it is.
+  void OnEvent(const ProcessEvent& event);
+  // No snapshot from before `time` will be added any more.
+  void ForgetBefore(MonoTime time);
+
+  // Equal stacks get equal ids when all that they need is cached. Otherwise the copy waits, within a bound.
+  UserStackId Add(const UserSnapshot& snapshot);
+
+  // Call Poll when fd() is readable, after Binaries::Poll, and about once a second.
+  int fd() const;
+  void Poll(MonoTime now);
+
+  // Whether every stack that was added up to `time` is unwound and named.
+  bool Settled(MonoTime time) const;
+
+  // The best that is known now; a later call can know more. Valid until the next call on this object.
+  NamedUserStack Name(UserStackId id);
+  // Counts samples of this stack towards Gaps().
+  void CountSamples(UserStackId id, int64_t samples);
+  std::vector<BinaryGap> Gaps() const;
+
+  size_t MemoryBytes() const;
+  // Every UserStackId dies, and the dictionary is about to be emptied. Processes and mappings stay.
+  void ForgetNames();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace profd
