@@ -1,0 +1,1 @@
+profd_library(process profd_base)

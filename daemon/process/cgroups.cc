@@ -1,0 +1,106 @@
+#include "daemon/process/cgroups.h"
+
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+
+#include "profd/base/file.h"
+#include "profd/base/text.h"
+
+namespace profd {
+namespace {
+
+bool IsHexDigit(char c) { return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); }
+
+bool IsUnitWithProcesses(std::string_view name) {
+  constexpr auto kSuffixes = std::to_array<std::string_view>({".service", ".scope", ".socket", ".mount", ".swap"});
+  return std::ranges::any_of(kSuffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
+}
+
+// A unit may make any cgroups below its own, so the first one counts, except that a user's manager holds real units.
+std::string_view UnitOf(const std::vector<std::string_view>& names) {
+  std::string_view unit;
+  for (std::string_view name : names) {
+    if (name.starts_with('_')) name.remove_prefix(1);  // systemd's escape for names that the kernel reserves
+    if (name.ends_with(".slice")) continue;
+    if (!IsUnitWithProcesses(name)) break;
+    unit = name;
+    if (!name.starts_with("user@")) break;
+  }
+  return unit;
+}
+
+// "ID", "RUNTIME-ID", "RUNTIME-ID.scope" or "SLICE:RUNTIME:ID".
+std::string_view ContainerOf(std::string_view name) {
+  constexpr size_t kIdLength = 64;
+  if (name.ends_with(".scope")) name.remove_suffix(std::string_view(".scope").size());
+  const std::string_view id = name.substr(name.find_last_of("-:") + 1);
+  const bool monitor = name.find("conmon-") != std::string_view::npos;  // runs beside the container, not in it
+  return id.size() == kIdLength && std::ranges::all_of(id, IsHexDigit) && !monitor ? id : std::string_view();
+}
+
+// "podUID", or "kubepods-CLASS-podUID.slice" with underscores for dashes. A static pod's uid has no dashes.
+std::string PodOf(std::string_view name) {
+  constexpr size_t kUidDigits = 32;
+  name = name.substr(0, name.find(".slice"));
+  const size_t mark = name.rfind("pod");
+  if (mark == std::string_view::npos || (mark > 0 && name[mark - 1] != '-')) return {};
+  std::string uid(name.substr(mark + std::string_view("pod").size()));
+  std::ranges::replace(uid, '_', '-');
+  const size_t digits = std::ranges::count_if(uid, IsHexDigit);
+  const size_t dashes = std::ranges::count(uid, '-');
+  return digits == kUidDigits && digits + dashes == uid.size() ? uid : std::string();
+}
+
+struct CgroupMount {
+  std::string_view root;
+  std::string_view point;
+};
+
+}  // namespace
+
+CgroupLabels LabelsOfCgroup(std::string_view path) {
+  const std::vector<std::string_view> names = Split(path, '/');
+  CgroupLabels labels{.unit = std::string(UnitOf(names))};
+  // Where containers nest, the innermost wins.
+  for (const std::string_view name : names) {
+    if (const std::string_view container = ContainerOf(name); !container.empty()) labels.container = container;
+    if (std::string pod = PodOf(name); !pod.empty()) labels.pod = std::move(pod);
+  }
+  return labels;
+}
+
+Result<std::string> CgroupMountPoint() {
+  const Result<std::string> mounts = ReadFile("/proc/self/mountinfo");
+  PROFD_TRY(mounts);
+  CgroupMount widest;
+  for (const std::string_view line : Split(*mounts, '\n')) {
+    if (line.find(" - cgroup2 ") == std::string_view::npos) continue;
+    const std::vector<std::string_view> fields = Split(line, ' ');
+    const CgroupMount mount{.root = fields[3], .point = fields[4]};
+    if (widest.point.empty() || mount.root.size() < widest.root.size()) widest = mount;
+  }
+  if (widest.point.empty()) return Fail("cgroup v2 is not mounted; mount it with: mount -t cgroup2 none DIRECTORY");
+  return std::string(widest.point);
+}
+
+Result<uint64_t> CgroupId(std::string_view path) {
+  const Result<std::string> mount = CgroupMountPoint();
+  PROFD_TRY(mount);
+  const std::string given = path.starts_with('/') ? std::string(path) : fmt::format("/{}", path);
+  const std::string folder = (given + "/").starts_with(*mount + "/") ? given : *mount + given;
+  struct stat root {};
+  struct stat status {};
+  if (stat(mount->c_str(), &root) != 0) return FailErrno(*mount);
+  const bool found = stat(folder.c_str(), &status) == 0;
+  if (!found && errno != ENOENT && errno != ENOTDIR) return FailErrno(folder);
+  if (!found || !S_ISDIR(status.st_mode) || status.st_dev != root.st_dev) {
+    return Failure(Error{fmt::format("there is no cgroup {} under {}; give a cgroup v2 path such as /system.slice",
+                                     Printable(path), *mount),
+                         ENOENT});
+  }
+  return status.st_ino;
+}
+
+}  // namespace profd
