@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 
+# unit_tests, system_tests and guest_tests each build one kind, with all that it runs.
+foreach(kind unit system guest)
+  add_custom_target(${kind}_tests)
+endforeach()
+
 # profd_test(KIND NAME DEPENDENCY...): the .cc files of the current folder, as the program KIND_NAME_test.
 function(profd_test kind name)
   set(target ${kind}_${name}_test)
@@ -9,9 +14,26 @@ function(profd_test kind name)
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   # Optimising test bodies would double their build time and gain nothing.
   target_compile_options(${target} PRIVATE -O0)
-  target_link_libraries(${target} PRIVATE GTest::gmock_main ${ARGN})
-  add_test(NAME ${kind}.${name} COMMAND ${target})
-  set_tests_properties(${kind}.${name} PROPERTIES LABELS ${kind})
+  target_link_libraries(${target} PRIVATE GTest::gmock_main profd_test_support ${ARGN})
+  add_dependencies(${kind}_tests ${target})
+
+  if(NOT kind STREQUAL "unit")
+    foreach(program profd profctl workloads)
+      if(TARGET ${program})
+        add_dependencies(${target} ${program})
+      endif()
+    endforeach()
+  endif()
+  # Guest tests change the whole machine: only scripts/test runs them, inside QEMU.
+  if(NOT kind STREQUAL "guest")
+    add_test(NAME ${kind}.${name} COMMAND ${target})
+    set_tests_properties(${kind}.${name} PROPERTIES LABELS ${kind})
+  endif()
+  if(kind STREQUAL "system")
+    set_tests_properties(${kind}.${name} PROPERTIES RUN_SERIAL ON)
+  endif()
 endfunction()
+
+add_custom_target(workloads ALL)
 
 profd_add_subfolders()
