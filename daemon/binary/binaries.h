@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/binary/unwind_rule.h"
+#include "daemon/elf/unwind_rule.h"
 #include "profd/base/clock.h"
 #include "profd/base/result.h"
 #include "profd/profile/dictionary.h"
@@ -19,7 +19,7 @@ struct BinaryOptions {
   std::vector<std::string> debug_directories = {"/usr/lib/debug"};
   std::vector<std::string> debuginfod_urls;
   std::string cache_directory;  // for what debuginfod fetches
-  size_t memory_limit = 0;      // for the caches here and the reader processes together
+  size_t memory_limit = 0;      // for the caches here and the reader together; 0 is the default
   bool operator==(const BinaryOptions&) const = default;
 };
 
@@ -37,12 +37,14 @@ struct MappedFile {
   uint64_t inode_generation = 0;  // 0 if unknown
   MonoTime mapped_at;
   std::string_view path;
+  int32_t parent_pid = 0;  // if known: its root is the way into a container when the process has gone
 };
 
 template <typename T>
 struct Lookup {
   bool pending = false;  // asked for: try again after the next Poll
   T value{};
+  bool wants_mapping = false;  // the file was closed while idle: call Offer, if a mapping of it is at hand
 };
 
 struct BinaryReport {
@@ -68,11 +70,20 @@ class Binaries {
   // Call once for each mapping, and keep the answer. Starts opening the file unless it is known to be one that is open.
   BinaryId Open(const MappedFile& file);
 
+  // Names a process through which a file can be opened again, even if it has been deleted.
+  void Offer(BinaryId binary, const MappedFile& file);
+
   // Null if the file has no rule there. The rule is valid until the next Poll.
   Lookup<const UnwindRule*> RuleAt(BinaryId binary, uint64_t file_offset);
-  // Innermost first, and never empty: while pending, and where there is no name, one unnamed frame.
+  // Innermost first, and never empty: while pending, the best that is known; with no name, one unnamed frame.
   // Valid until the next call on this object.
   Lookup<std::span<const FrameId>> FramesAt(BinaryId binary, uint64_t file_offset);
+
+  // The first of `paths` that is a vmlinux or a module with this build ID, given in hexadecimal.
+  BinaryId OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id);
+  // Innermost first, ending in `symbol` itself. Empty if the file says nothing. Valid until the next call.
+  Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId binary, std::string_view module, std::string_view symbol,
+                                                  uint64_t offset);
 
   // Call Poll when fd() is readable, and about once a second. Flush sends the questions asked since the last one.
   int fd() const;
