@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "profd/api/profile_query.h"
+#include "profd/api/status.h"
+#include "profd/base/result.h"
+#include "profd/base/url.h"
+#include "profd/profile/profile.h"
+
+namespace profd {
+
+// Speaks the control API. Each request has a connection of its own, so it is thread-safe and outlives a restart.
+class DaemonClient {
+ public:
+  static constexpr Duration kPatience = std::chrono::seconds(30);
+
+  explicit DaemonClient(std::string socket) : socket_(std::move(socket)) {}
+
+  // Each gives the body, or the daemon's own message as the error. `patience` bounds each silence.
+  Result<std::string> Get(std::string_view path, const Parameters& parameters = {},
+                          Duration patience = kPatience) const;
+  Result<std::string> Post(std::string_view path, const Parameters& parameters = {},
+                           Duration patience = kPatience) const;
+
+  Result<Profile> GetProfile(const ProfileQuery& query) const;
+  Result<Status> GetStatus() const;
+
+  // True if nothing listens on the socket, which a lack of permission does not show.
+  bool Absent() const;
+
+ private:
+  std::string socket_;
+};
+
+}  // namespace profd

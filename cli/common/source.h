@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cli/common/client.h"
+#include "cli/common/command.h"
+#include "cli/common/private_daemon.h"
+#include "profd/api/profile_query.h"
+#include "profd/profile/profile.h"
+
+namespace profd {
+
+// Where profiles come from: a file, the daemon, or a private daemon.
+class ProfileSource {
+ public:
+  // Reads `input` ("-" is standard input), or else uses the daemon.
+  static Result<ProfileSource> Open(const Globals& globals, const std::string& input);
+  // The same, but for root it starts a private daemon when none answers on the default socket.
+  static Result<ProfileSource> OpenOrStart(const Globals& globals, const std::string& input);
+
+  // The selected profile. A file cannot be cut in time: it is used whole if it touches the range. Thread-safe.
+  Result<Profile> Fetch(const ProfileQuery& query) const;
+
+  // Null for a file.
+  const DaemonClient* daemon() const { return client_ ? &*client_ : nullptr; }
+  bool is_private() const { return private_daemon_ != nullptr; }
+
+ private:
+  std::string input_;
+  Profile file_;
+  std::optional<DaemonClient> client_;
+  std::unique_ptr<PrivateDaemon> private_daemon_;
+};
+
+}  // namespace profd

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "profd/base/clock.h"
+#include "profd/base/result.h"
+#include "profd/base/url.h"
+#include "profd/query/selection.h"
+
+namespace profd {
+
+inline constexpr Duration kDefaultQueryLength = std::chrono::minutes(1);
+
+// GET /v1/profile. The daemon applies the selection, and the client does not apply it again.
+struct ProfileQuery {
+  Selection selection;
+  WallTime since;                 // the epoch for "start": all that there is
+  std::optional<WallTime> until;  // none for "now", which includes the window in progress
+  bool final = false;             // a private daemon stops collecting first
+  bool operator==(const ProfileQuery&) const = default;
+};
+
+Parameters ToParameters(const ProfileQuery& query);
+
+// Takes since, until, final and the selectors, and refuses any other name. Times are as ParseTime reads them, or
+// "start". Without `since`, the range is `default_length` long.
+Result<ProfileQuery> ParseProfileQuery(const Parameters& parameters, WallTime now,
+                                       Duration default_length = kDefaultQueryLength);
+
+// A selector has one name, as a query parameter and as a command-line option.
+struct SelectorInfo {
+  std::string_view name;
+  std::string_view value_name;  // empty for a flag, whose parameter is "1"
+  std::string_view help;
+};
+
+std::span<const SelectorInfo> Selectors();
+// Adds to a list, and replaces anything else.
+Result<> SetSelector(Selection& selection, std::string_view name, std::string_view value);
+
+}  // namespace profd

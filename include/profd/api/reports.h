@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "profd/profile/profile.h"
+#include "profd/query/diff.h"
+#include "profd/query/threads.h"
+#include "profd/query/top.h"
+
+namespace profd {
+
+// The JSON of the commands, as docs/formats.md defines it. `measure` comes from MeasureOf.
+std::string TopToJson(const Top& top, const ProfileInfo& info, const Measure& measure);
+std::string NeighboursToJson(std::string_view function, const Neighbours& neighbours, const ProfileInfo& info,
+                             const Measure& measure);
+std::string ThreadsToJson(std::span<const ThreadSummary> threads, const ProfileInfo& info);
+std::string DiffToJson(std::span<const DiffRow> rows, double factor, const Measure& measure);
+
+}  // namespace profd

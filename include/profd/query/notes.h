@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "profd/profile/profile.h"
+#include "profd/query/selection.h"
+
+namespace profd {
+
+// "2026-03-01 14:05:00 to 14:06:00 (60.0 s observed, in windows of up to 10.0 s)", or "" for a file without times.
+std::string DescribeCoverage(const ProfileInfo& info);
+
+// What a reader of the selected profile must know, a sentence each: gaps, lost samples, hidden waits, and how much
+// kernel work has a known cause.
+std::vector<std::string> SelectionNotes(const Profile& selected, const Selection& selection);
+
+}  // namespace profd
