@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/binary/binaries.h"
+#include "daemon/kernel/symbol_table.h"
 #include "profd/api/health.h"
 #include "profd/profile/sample.h"
 
@@ -27,7 +28,8 @@ struct KernelSnapshot {
   uint64_t work_function = 0;           // of the work item that is running
   uint64_t thread_function = 0;         // of a kernel thread
   StackOrigin origin = StackOrigin::kSample;
-  int8_t softirq = -1;  // the vector being served
+  int8_t softirq = -1;      // the vector being served
+  bool in_hardirq = false;  // if BPF knows: it matters only where the stack cannot tell
   bool kernel_thread = false;
   bool in_iowait = false;
   uint32_t task_state = 0;  // the kernel's TASK_* bits when a wait began
@@ -50,14 +52,9 @@ struct KernelCodeEvent {
   MonoTime time;
   bool loaded = false;
   bool module = false;
-  uint64_t address = 0;  // 0 for a module
+  uint64_t address = 0;  // for a module, of its code, or 0
   uint64_t size = 0;
   std::string_view name;
-};
-
-struct KernelSymbol {
-  std::string name;
-  uint64_t address = 0;  // 0 where the kernel hides addresses
 };
 
 // Names kernel stacks. For the collector's thread alone, which only the constructor blocks.
@@ -65,6 +62,8 @@ class KernelStacks {
  public:
   // Frames go into `names`. Both outlive this object.
   KernelStacks(Binaries& binaries, Dictionary& names);
+  // Without debug information, and from a file in the format of /proc/kallsyms.
+  KernelStacks(const std::string& kallsyms_path, Dictionary& names);
   ~KernelStacks();
 
   // A function of the core kernel by its name, also where the compiler added a suffix such as ".isra.0",

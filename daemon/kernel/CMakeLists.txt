@@ -1,0 +1,1 @@
+profd_library(kernel profd_base profd_profile)

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string_view>
+
+namespace profd {
+
+// The functions of a kernel stack, leaf first and without compiler suffixes. Unnamed ones are empty.
+using KernelFunctions = std::span<const std::string_view>;
+
+// `patterns` holds names separated by spaces. One that ends in '*' is a prefix.
+constexpr bool IsOneOf(std::string_view function, std::string_view patterns) {
+  while (!patterns.empty()) {
+    const std::string_view pattern = patterns.substr(0, patterns.find(' '));
+    if (pattern.ends_with('*') ? function.starts_with(pattern.substr(0, pattern.size() - 1)) : function == pattern) {
+      return true;
+    }
+    patterns.remove_prefix(std::min(patterns.size(), pattern.size() + 1));
+  }
+  return false;
+}
+
+// The index of the innermost match, or the size of the stack.
+inline size_t FindFunction(KernelFunctions stack, std::string_view patterns) {
+  return std::ranges::find_if(stack, [&](std::string_view name) { return IsOneOf(name, patterns); }) - stack.begin();
+}
+
+inline bool HasFunction(KernelFunctions stack, std::string_view patterns) {
+  return FindFunction(stack, patterns) < stack.size();
+}
+
+// The functions that call work items.
+inline constexpr std::string_view kWorkRunners = "process_one_work process_scheduled_works";
+
+}  // namespace profd

@@ -1,0 +1,68 @@
+#include "daemon/kernel/kernel_code.h"
+
+#include <algorithm>
+
+namespace profd {
+namespace {
+
+// Where the modules' range starts in a kernel that is built for address randomisation, as distributions' are.
+constexpr uint64_t kModulesStart = 0xffffffffc0000000;
+// An address that a read did not explain may be code whose event was lost.
+constexpr Duration kRetryUnexplained = std::chrono::minutes(5);
+
+}  // namespace
+
+KernelCode::KernelCode(const std::string& kallsyms_path) : rereader_(kallsyms_path) {
+  auto kallsyms = ReadKallsyms(kallsyms_path, KallsymsPart::kAll);
+  if (!kallsyms) {
+    problem_ = kallsyms.error().message + "; under systemd, turn ProtectKernelTunables off";
+    return;
+  }
+  core_ = std::move(kallsyms->core);
+  if (kallsyms->hidden) {
+    problem_ = "the kernel hides its addresses; set the sysctl kernel.kptr_restrict to 1 and give profd CAP_SYSLOG";
+    return;
+  }
+  // BPF programs are listed without sizes, and ours are about to be loaded among them before events are on.
+  kallsyms->modules.erase(std::string(kBpfModule));
+  loadable_.Learn(std::move(*kallsyms));
+}
+
+bool KernelCode::InCore(uint64_t address) const {
+  return problem_.empty() ? core_.Spans(address) : address < kModulesStart;
+}
+
+KernelLocation KernelCode::At(uint64_t address, MonoTime epoch) const {
+  if (!InCore(address)) return loadable_.At(address, epoch).value_or(KernelLocation{.module = kUnknownModule});
+  const auto hit = core_.At(address).value_or(KernelSymbolTable::Hit{});
+  return {hit.name, kKernelModule, hit.address};
+}
+
+void KernelCode::Want(uint64_t address, MonoTime time) {
+  const MonoTime epoch = EpochOf(time);
+  if (!problem_.empty() || InCore(address) || !At(address, epoch).function.empty()) return;
+  if (last_reread_ && epoch < *last_reread_ && time < *last_reread_ + kRetryUnexplained) return;
+  wanted_since_ = std::min(wanted_since_.value_or(time), time);
+  wanted_until_ = std::max(wanted_until_, epoch);
+  rereader_.Request();
+}
+
+void KernelCode::Poll() {
+  auto answer = rereader_.Take();
+  if (!answer) return;
+  last_reread_ = *answer ? (*answer)->began : MonoNow();
+  if (*answer && !(*answer)->hidden) loadable_.Learn(std::move(**answer));
+  if (wanted_until_ >= *last_reread_) {
+    wanted_since_ = last_reread_;
+    rereader_.Request();
+  } else {
+    wanted_since_.reset();
+  }
+}
+
+Feature KernelCode::Describe() const {
+  if (problem_.empty()) return {"kernel names", true, "from kallsyms, following modules and BPF programs"};
+  return {"kernel names", false, problem_};
+}
+
+}  // namespace profd

@@ -1,0 +1,201 @@
+#include "daemon/kernel/kernel_stacks.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+
+#include "daemon/kernel/interrupts.h"
+#include "daemon/kernel/kernel_code.h"
+#include "daemon/kernel/stack_outline.h"
+
+namespace profd {
+namespace {
+
+// What tells one stack from another besides its addresses, which follow it in the key.
+struct StackKeyHeader {
+  int64_t epoch = 0;  // only for a stack with code outside the core, so that the others outlast changes
+  uint64_t work_function = 0;
+  uint64_t thread_function = 0;
+  uint32_t task_state = 0;
+  StringId handler{};  // set for a stack from AddHardirq
+  StackOrigin origin{};
+  int8_t softirq = -1;
+  bool in_hardirq = false;
+  bool kernel_thread = false;
+  bool in_iowait = false;
+  std::array<uint8_t, 3> unused{};
+};
+using StackKeyWords = std::array<uint64_t, sizeof(StackKeyHeader) / sizeof(uint64_t)>;
+constexpr size_t kHeaderWords = std::tuple_size_v<StackKeyWords>;
+
+StackKeyHeader HeaderOf(std::span<const uint64_t> key) {
+  StackKeyWords words;
+  std::ranges::copy(key.first(kHeaderWords), words.begin());
+  return std::bit_cast<StackKeyHeader>(words);
+}
+
+KernelSnapshot SnapshotOf(std::span<const uint64_t> key) {
+  const StackKeyHeader header = HeaderOf(key);
+  return {.time = MonoTime(Duration(header.epoch)),
+          .addresses = key.subspan(kHeaderWords),
+          .work_function = header.work_function,
+          .thread_function = header.thread_function,
+          .origin = header.origin,
+          .softirq = header.softirq,
+          .in_hardirq = header.in_hardirq,
+          .kernel_thread = header.kernel_thread,
+          .in_iowait = header.in_iowait,
+          .task_state = header.task_state};
+}
+
+}  // namespace
+
+class KernelStacks::Impl {
+ public:
+  Impl(const std::string& kallsyms_path, Dictionary& names) : code(kallsyms_path), names_(names) {}
+
+  KernelStackId Add(const KernelSnapshot& snapshot, std::string_view handler) {
+    const bool waits = snapshot.origin == StackOrigin::kWait;
+    const StackKeyHeader header{.work_function = snapshot.work_function,
+                                .thread_function = snapshot.thread_function,
+                                .task_state = waits ? snapshot.task_state : 0,
+                                .handler = handler.empty() ? StringId::kEmpty : names_.Intern(handler),
+                                .origin = snapshot.origin,
+                                .softirq = snapshot.softirq,
+                                .in_hardirq = snapshot.in_hardirq,
+                                .kernel_thread = snapshot.kernel_thread,
+                                .in_iowait = waits && snapshot.in_iowait};
+    const auto words = std::bit_cast<StackKeyWords>(header);
+    key_.assign(words.begin(), words.end());
+    key_.insert(key_.end(), snapshot.addresses.begin(), snapshot.addresses.end());
+
+    const auto [timeless, first] = InternKey();
+    if (first) ForEachLoadable(snapshot, [&, id = timeless](uint64_t) { stacks_[Index(id)].loadable = true; });
+    if (!stacks_[Index(timeless)].loadable) return timeless;
+
+    key_[0] = code.EpochOf(snapshot.time).time_since_epoch().count();
+    const auto [id, added] = InternKey();
+    if (first || added) {
+      stacks_[Index(id)].loadable = true;
+      ForEachLoadable(snapshot, [&](uint64_t address) { code.Want(address, snapshot.time); });
+    }
+    return id;
+  }
+
+  NamedKernelStack Name(KernelStackId id) {
+    if (id == KernelStackId::kNone || Index(id) >= stacks_.size()) return {};
+    Stack& stack = stacks_[Index(id)];
+    if (!stack.final) {
+      stack.named = Resolve(keys_[id]);
+      stack.final = !stack.loadable || code.Settled();
+    }
+    return stack.named;
+  }
+
+  size_t MemoryBytes() const {
+    return code.MemoryBytes() + keys_.MemoryBytes() + frames_.MemoryBytes() + stacks_.capacity() * sizeof(Stack);
+  }
+
+  void ForgetNames() {
+    keys_ = {};
+    frames_ = {};
+    stacks_ = std::vector<Stack>();
+  }
+
+  KernelCode code;
+
+ private:
+  struct Stack {
+    NamedKernelStack named;
+    bool loadable = false;
+    bool final = false;
+  };
+
+  std::pair<KernelStackId, bool> InternKey() {
+    const KernelStackId id = keys_.Intern(key_);
+    const bool added = Index(id) >= stacks_.size();
+    if (added) stacks_.resize(Index(id) + 1);
+    return {id, added};
+  }
+
+  template <typename Visit>
+  void ForEachLoadable(const KernelSnapshot& snapshot, Visit visit) const {
+    const auto check = [&](uint64_t address) {
+      if (address != 0 && !code.InCore(address)) visit(address);
+    };
+    std::ranges::for_each(snapshot.addresses.subspan(CountHookFrames(code, snapshot)), check);
+    check(snapshot.work_function);
+    check(snapshot.thread_function);
+  }
+
+  KernelStackOutline OutlineHandler(const KernelSnapshot& snapshot, std::string_view name) const {
+    KernelLocation handler = code.At(snapshot.addresses.front(), snapshot.time);
+    handler.function = WithoutCompilerSuffix(handler.function);
+    KernelStackOutline outline{.context = Context::kHardirq, .interrupt = std::string(name), .owner = kKernelModule};
+    if (snapshot.addresses.front() != 0) {
+      outline.entries.push_back({.location = handler});
+      outline.owner = handler.module;
+    }
+    outline.entries.push_back({.marker = InterruptMarker(Context::kHardirq, name)});
+    return outline;
+  }
+
+  FrameId FrameOf(const KernelStackOutline::Entry& entry) {
+    if (!entry.marker.empty()) return names_.InternMarker(entry.marker);
+    const auto& [function, module, start] = entry.location;
+    // An offset would give away the address, and would make a frame of every instruction.
+    const std::string unnamed = module == kUnknownModule ? std::string(module) : fmt::format("[{}]", module);
+    return names_.Intern(Frame{.function = names_.Intern(function.empty() ? unnamed : function),
+                               .module = names_.Intern(module),
+                               .kind = FrameKind::kKernel,
+                               .unnamed = function.empty()});
+  }
+
+  NamedKernelStack Resolve(std::span<const uint64_t> key) {
+    const StringId handler = HeaderOf(key).handler;
+    const KernelStackOutline outline = handler == StringId::kEmpty ? OutlineStack(code, SnapshotOf(key))
+                                                                   : OutlineHandler(SnapshotOf(key), names_[handler]);
+    std::vector<FrameId> frames;
+    for (const auto& entry : outline.entries) {
+      const FrameId frame = FrameOf(entry);
+      if (frames.empty() || frames.back() != frame || !names_[frame].unnamed) frames.push_back(frame);
+    }
+    return {.frames = frames_[frames_.Intern(frames)],
+            .context = outline.context,
+            .interrupt = names_.Intern(outline.interrupt),
+            .owner = names_.Intern(outline.owner),
+            .work_function = names_.Intern(outline.work_function),
+            .reason = outline.reason};
+  }
+
+  Dictionary& names_;
+  SequenceInterner<KernelStackId, uint64_t> keys_;
+  SequenceInterner<StackId, FrameId> frames_;
+  std::vector<Stack> stacks_;
+  std::vector<uint64_t> key_;
+};
+
+KernelStacks::KernelStacks(Binaries& /*binaries*/, Dictionary& names)
+    : KernelStacks(std::string(kKallsymsPath), names) {}
+KernelStacks::KernelStacks(const std::string& kallsyms_path, Dictionary& names)
+    : impl_(std::make_unique<Impl>(kallsyms_path, names)) {}
+KernelStacks::~KernelStacks() = default;
+
+KernelSymbol KernelStacks::Find(std::string_view name) const { return impl_->code.core().Find(name); }
+void KernelStacks::OnEvent(const KernelCodeEvent& event) { impl_->code.OnEvent(event); }
+KernelStackId KernelStacks::Add(const KernelSnapshot& snapshot) { return impl_->Add(snapshot, {}); }
+
+KernelStackId KernelStacks::AddHardirq(uint64_t handler, std::string_view name, MonoTime time) {
+  return impl_->Add({.time = time, .addresses = {&handler, 1}}, name.empty() ? "unknown" : name);
+}
+
+int KernelStacks::fd() const { return impl_->code.fd(); }
+void KernelStacks::Poll() { impl_->code.Poll(); }
+bool KernelStacks::Settled(MonoTime time) const { return impl_->code.Settled(time); }
+NamedKernelStack KernelStacks::Name(KernelStackId id) { return impl_->Name(id); }
+std::vector<Feature> KernelStacks::Features() const { return {impl_->code.Describe()}; }
+size_t KernelStacks::MemoryBytes() const { return impl_->MemoryBytes(); }
+void KernelStacks::ForgetNames() { impl_->ForgetNames(); }
+
+}  // namespace profd

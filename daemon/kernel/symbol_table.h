@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace profd {
+
+struct KernelSymbol {
+  std::string name;
+  uint64_t address = 0;  // 0 where the kernel hides addresses
+};
+
+// "finish_task_switch" for "finish_task_switch.isra.0".
+inline std::string_view WithoutCompilerSuffix(std::string_view name) { return name.substr(0, name.find('.', 1)); }
+
+// The functions of the core kernel or of one module, at 8 bytes and a name each.
+// kallsyms gives no sizes, so a function ends where the next function or gap begins.
+class KernelSymbolTable {
+ public:
+  struct Hit {
+    std::string_view name;
+    uint64_t address = 0;
+  };
+
+  // In any order, and then Finish. `padding` bytes before the function are its own too.
+  void AddFunction(uint64_t address, std::string_view name, uint64_t padding = 0);
+  void AddGap(uint64_t address, std::string_view mark = {});
+  void Finish();
+
+  std::optional<Hit> At(uint64_t address) const;
+  KernelSymbol Find(std::string_view name) const;
+  bool Spans(uint64_t address) const;
+  size_t MemoryBytes() const { return entries_.capacity() * sizeof(Entry) + names_.capacity(); }
+
+  template <typename Visit>
+  void ForEachFunction(Visit visit) const {
+    for (const Entry& entry : entries_) {
+      if (entry.function) visit(Hit{NameOf(entry), AddressOf(entry)});
+    }
+  }
+
+ private:
+  // All of x86-64's kernel code lies in the top 4 GiB.
+  static constexpr uint64_t kBase = 0xffffffff00000000;
+
+  struct Entry {
+    uint32_t start;
+    uint32_t name : 24;
+    uint32_t padding : 7;
+    bool function : 1;
+  };
+
+  void Add(uint64_t address, std::string_view name, uint64_t padding, bool function);
+  std::string_view NameOf(const Entry& entry) const { return names_.data() + entry.name; }
+  static uint64_t AddressOf(const Entry& entry) { return entry.start == 0 ? 0 : kBase + entry.start; }
+
+  std::vector<Entry> entries_;  // by address; among aliases the best name is last
+  std::string names_{'\0'};
+};
+
+}  // namespace profd

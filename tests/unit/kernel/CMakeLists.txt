@@ -1,0 +1,1 @@
+profd_test(unit kernel profd_kernel)
