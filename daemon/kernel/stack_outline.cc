@@ -90,7 +90,7 @@ size_t CountHookFrames(const KernelCode& code, const KernelSnapshot& snapshot) {
     // Outside the core, code is our BPF program if glue follows it, and otherwise a module that sleeps.
     if (!code.InCore(address) && !in_scheduler) continue;
     const auto hit = code.core().At(address);
-    if (!hit) return count == 0 && snapshot.origin == StackOrigin::kWaker ? i : count;
+    if (!hit) return count == 0 ? i : count;
     const std::string_view function = WithoutCompilerSuffix(hit->name);
     in_scheduler = snapshot.origin == StackOrigin::kWait && IsOneOf(function, kSchedulerCore);
     if (!in_scheduler && !IsOneOf(function, kTracingGlue)) break;
