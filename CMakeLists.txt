@@ -17,6 +17,7 @@ include(cmake/Compiler.cmake)
 include(cmake/Dependencies.cmake)
 include(cmake/Library.cmake)
 
+add_subdirectory(bpf)
 add_subdirectory(lib)
 add_subdirectory(daemon)
 add_subdirectory(cli)
