@@ -1,0 +1,1 @@
+profd_library(http profd_base)
