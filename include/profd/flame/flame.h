@@ -3,12 +3,14 @@
 #include <string>
 
 #include "profd/profile/profile.h"
+#include "profd/query/selection.h"
 
 namespace profd {
 
-// Each takes a profile that is already selected, and draws the stack lines of folded output.
+// Each format takes a profile that is already selected, and draws the stack lines of folded output.
 struct FlameOptions {
-  std::string title;  // what was selected, in words; the time and the totals are added
+  std::string title;    // what was profiled: a command or a file's name. May be empty
+  Selection selection;  // how the profile was selected, for the heading, the unit and the notes
   bool threads = false;
   bool lines = false;
   bool wakers = false;
@@ -21,7 +23,7 @@ std::string FlameSpeedscope(const Profile& profile, const FlameOptions& options)
 // One file that needs no network.
 std::string FlameHtml(const Profile& profile, const FlameOptions& options);
 
-// Red where `after` spends more than `before`, blue where less. Normalised for length as the diff table is.
-std::string FlameDiffHtml(const Profile& before, const Profile& after, const FlameOptions& options);
+// Red where `after` spends more than `before` times `factor`, and blue where less.
+std::string FlameDiffHtml(const Profile& before, const Profile& after, double factor, const FlameOptions& options);
 
 }  // namespace profd
