@@ -50,8 +50,8 @@ class Collector {
   // These block for up to a few seconds. After a failure all goes on as before.
   Result<> Reconfigure(const CollectorOptions& options);
   Result<> StartBurst(const Burst& burst);
-  void Pause();
-  void Resume();
+  void Pause();  // removes every hook, so a paused daemon costs nothing
+  Result<> Resume();
 
   // As of the last slice.
   Health health() const;

@@ -23,6 +23,7 @@ struct SamplerOptions {
   std::string event = "cpu";  // perf's name for another event, such as "page-faults"
   Scope scope;
   size_t max_stack_size = 256 * kKiB;
+  bool nmi = true;  // take stacks inside hard-interrupt handlers, where there is a PMU
   bool off_cpu_stacks = true;
   int off_cpu_stacks_per_second = 0;  // 0 scales with the CPUs
   // A wait at least this long always has its stack taken while the budget lasts; shorter ones are sampled.

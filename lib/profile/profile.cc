@@ -53,6 +53,7 @@ void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {
   into.gaps.insert(into.gaps.end(), other.gaps.begin(), other.gaps.end());
   into.cpus = std::max(into.cpus, other.cpus);
   into.samples_lost += other.samples_lost;
+  into.idle_hidden += other.idle_hidden;
 }
 
 }  // namespace profd

@@ -35,9 +35,9 @@ struct Health {
   int64_t samples_taken = 0;
   int64_t samples_reported = 0;
   std::map<std::string, int64_t> samples_lost;  // by reason
-  int64_t wait_stacks = 0;                      // the reported samples that are of waits and wakers
+  int64_t wait_stacks = 0;                      // of waits and wakers, which are not counted as samples
 
-  int64_t user_stacks = 0;  // the reported samples that have a user part
+  int64_t user_stacks = 0;  // the samples and wait stacks that have a user part
   int64_t stacks_complete = 0;
   int64_t stacks_named = 0;
   std::map<std::string, int64_t> stacks_cut;  // by reason

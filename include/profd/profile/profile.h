@@ -33,6 +33,7 @@ struct ProfileInfo {
   std::vector<TimeRange> gaps;  // where the daemon was paused or not running
   int cpus = 0;
   int64_t samples_lost = 0;
+  Duration idle_hidden{};  // waits of idle kernel threads that a selection left out
 };
 
 // Exact figures from the scheduler, not estimates from samples.
