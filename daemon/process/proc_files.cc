@@ -1,0 +1,125 @@
+#include "daemon/process/proc_files.h"
+
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include <charconv>
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+
+#include "profd/base/file.h"
+#include "profd/base/text.h"
+#include "profd/base/unique_fd.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMaxMappingsRead = 100'000;
+
+void SkipBlanks(std::string_view& text) { text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size())); }
+
+std::optional<uint64_t> TakeHexAfter(char separator, std::string_view& text) {
+  if (!text.starts_with(separator)) return std::nullopt;
+  text.remove_prefix(1);
+  return TakeNumber(text, 16);
+}
+
+// /proc can belong to an outer pid namespace, where our number for a process is another's. A pidfd knows both.
+std::optional<std::string> ProcessFolder(int32_t pid) {
+  const UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  if (!process) return std::nullopt;
+  const Result<std::string> info = ReadFile(fmt::format("/proc/thread-self/fdinfo/{}", process.get()));
+  const std::vector<int64_t> number = StatusNumbers(info.value_or(""), "Pid");
+  if (number.empty() || number[0] <= 0) return std::nullopt;
+  return fmt::format("/proc/{}", number[0]);
+}
+
+std::vector<Mapping> ReadMapsFile(const std::string& path) {
+  std::vector<Mapping> mappings;
+  std::ifstream maps(path);
+  const MonoTime now = MonoNow();
+  std::shared_ptr<const CodeFile> file;
+  for (std::string line; mappings.size() < kMaxMappingsRead && std::getline(maps, line);) {
+    const std::optional<MapEvent> map = ParseMapsLine(line);
+    if (!map || map->path == "[vsyscall]") continue;
+    Mapping& mapping = mappings.emplace_back(Mapping{.start = map->start,
+                                                     .end = map->start + map->size,
+                                                     .file_offset = map->file_offset,
+                                                     .seen_at = now,
+                                                     .older = true});
+    if (IsGeneratedCode(map->path)) continue;
+    CodeFile named{.path = std::string(map->path), .device = map->device, .inode = map->inode};
+    if (!file || *file != named) file = std::make_shared<const CodeFile>(std::move(named));
+    mapping.file = file;
+  }
+  return mappings;
+}
+
+}  // namespace
+
+std::optional<uint64_t> TakeNumber(std::string_view& text, int base) {
+  SkipBlanks(text);
+  if (base == 16 && text.starts_with("0x")) text.remove_prefix(2);
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, base);
+  if (error != std::errc()) return std::nullopt;
+  text.remove_prefix(end - text.data());
+  return number;
+}
+
+std::optional<MapEvent> ParseMapsLine(std::string_view line) {
+  constexpr size_t kPermissions = std::string_view(" r-xp").size();
+  const auto start = TakeNumber(line, 16);
+  const auto end = TakeHexAfter('-', line);
+  if (!start || !end || *end <= *start || line.size() < kPermissions || line[3] != 'x') return std::nullopt;
+  line.remove_prefix(kPermissions);
+  const auto offset = TakeNumber(line, 16);
+  const auto major = TakeNumber(line, 16);
+  const auto minor = TakeHexAfter(':', line);
+  const auto inode = TakeNumber(line, 10);
+  if (!offset || !major || !minor || !inode) return std::nullopt;
+  SkipBlanks(line);
+  return MapEvent{.start = *start,
+                  .size = *end - *start,
+                  .file_offset = *offset,
+                  .device = makedev(*major, *minor),
+                  .inode = *inode,
+                  .path = line};
+}
+
+std::vector<int64_t> StatusNumbers(std::string_view status, std::string_view name) {
+  std::vector<int64_t> numbers;
+  for (std::string_view line : Split(status, '\n')) {
+    if (!line.starts_with(name) || !line.substr(name.size()).starts_with(':')) continue;
+    line.remove_prefix(name.size() + 1);
+    while (const auto number = TakeNumber(line, 10)) numbers.push_back(static_cast<int64_t>(*number));
+    break;
+  }
+  return numbers;
+}
+
+bool VisitThreadFolders(int32_t pid, int32_t tid, const std::function<bool(const std::string&)>& visit) {
+  const std::optional<std::string> folder = ProcessFolder(pid);
+  if (!folder) return false;
+  if (visit(*folder) || (tid != pid && visit(fmt::format("{}/task/{}", *folder, tid)))) return true;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(*folder + "/task", error), end; !error && task != end;
+       task.increment(error)) {
+    if (visit(task->path())) return true;
+  }
+  return false;
+}
+
+std::vector<Mapping> ReadMappings(int32_t pid, int32_t tid) {
+  std::vector<Mapping> mappings;
+  VisitThreadFolders(pid, tid, [&](const std::string& folder) {
+    mappings = ReadMapsFile(folder + "/maps");
+    return !mappings.empty();
+  });
+  return mappings;
+}
+
+bool ProcessExists(int32_t pid) { return kill(pid, 0) == 0 || errno != ESRCH; }
+
+}  // namespace profd

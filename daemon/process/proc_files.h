@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "daemon/process/code_layout.h"
+#include "daemon/process/process_event.h"
+#include "profd/base/result.h"
+
+namespace profd {
+
+// All here that reads /proc can block for as long as the target likes.
+
+// One line of /proc/PID/maps, if it is of executable memory. The path points into the line.
+std::optional<MapEvent> ParseMapsLine(std::string_view line);
+
+// The /proc folders of a process's threads in turn, the main one and `tid` first, until `visit` returns true.
+// A main thread that has exited shows no memory and no root.
+bool VisitThreadFolders(int32_t pid, int32_t tid, const std::function<bool(const std::string&)>& visit);
+
+// Empty if the process is gone or hidden from us.
+std::vector<Mapping> ReadMappings(int32_t pid, int32_t tid);
+
+// Never blocks.
+bool ProcessExists(int32_t pid);
+
+// The numbers after "NAME:" in a file such as /proc/PID/status.
+std::vector<int64_t> StatusNumbers(std::string_view status, std::string_view name);
+
+// Takes a number and the blanks before it from the front of `text`.
+std::optional<uint64_t> TakeNumber(std::string_view& text, int base);
+
+}  // namespace profd
