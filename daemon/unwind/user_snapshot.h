@@ -31,6 +31,13 @@ enum class CopyEnd : uint8_t {
   kUnknownTop,  // a fiber or the like: a fixed amount was copied
 };
 
+// Where a goroutine left its own stack for Go's system stack, as the runtime saved it. Zeros if unknown.
+struct SavedGoroutine {
+  uint64_t sp = 0;
+  uint64_t pc = 0;
+  uint64_t bp = 0;
+};
+
 // A thread's user-mode state at one instant. The spans point into the ring and die when the call returns.
 struct UserSnapshot {
   MonoTime time;
@@ -44,6 +51,7 @@ struct UserSnapshot {
   std::span<const FrameLink> links;  // the frame-pointer chain beyond the ranges, when the copy was cut
   bool has_holes = false;            // pages in the ranges that were not resident read as zeros
   CopyEnd end = CopyEnd::kStackTop;
+  SavedGoroutine goroutine;
 };
 
 }  // namespace profd

@@ -39,12 +39,15 @@ class UserStacks {
   // Equal stacks get equal ids when all that they need is cached. Otherwise the copy waits, within a bound.
   UserStackId Add(const UserSnapshot& snapshot);
 
-  // Call Poll when fd() is readable, after Binaries::Poll, and about once a second.
+  // Call Poll when fd() is readable, after Binaries::Poll, and about once a second, then call Binaries::Flush.
+  // Every event from before `now` must have been delivered.
   int fd() const;
   void Poll(MonoTime now);
 
   // Whether every stack that was added up to `time` is unwound and named.
   bool Settled(MonoTime time) const;
+  // Whether so many copies wait that a sweep should pause.
+  bool Congested() const;
 
   // The best that is known now; a later call can know more. Valid until the next call on this object.
   NamedUserStack Name(UserStackId id);

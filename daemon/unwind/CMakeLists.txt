@@ -1,0 +1,1 @@
+profd_library(unwind profd_binary profd_process profd_profile)

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace profd {
+
+// Why a stack does not reach its thread's entry.
+enum class Cut : uint32_t {
+  kNone,
+  kWaiting,
+  kNoUnwindData,
+  kNoFramePointer,
+  kBadFrame,
+  kCap,
+  kRingFull,
+  kUnknownTop,
+  kNotResident,
+  kTooDeep,
+  kUnmapped,
+  kMapsUnread,
+  kEventsLost,
+  kOtherNamespace,
+  kQueueFull,
+};
+
+struct CutText {
+  std::string_view reason;  // for the marker
+  std::string_view problem;
+  std::string_view fix;
+};
+
+CutText Explain(Cut cut);
+
+}  // namespace profd

@@ -1,0 +1,83 @@
+#include "daemon/unwind/gap_tally.h"
+
+#include <algorithm>
+
+namespace profd {
+namespace {
+
+constexpr size_t kMaxCauses = 128;
+
+}  // namespace
+
+BinaryGap GapTally::Describe(const Cause& cause) const {
+  const auto& [generated, owner, cut] = cause;
+  const CutText text = Explain(cut);
+  BinaryGap gap{.path = "[unknown]", .problem = std::string(text.problem), .fix = std::string(text.fix)};
+  if (generated) {
+    gap.path = "[jit]";
+    if (cut != Cut::kNone) return gap;
+    gap.problem = sites_.jit().Problem(ProgramId{owner});
+    if (gap.problem.empty()) gap.problem = "no perf map names this generated code";
+    gap.fix = "have the runtime write /tmp/perf-PID.map: node --perf-basic-prof, or jcmd PID Compiler.perfmap";
+  } else if (owner != 0) {
+    BinaryReport report = binaries_.Report(BinaryId{owner});
+    if (!report.path.empty()) gap.path = std::move(report.path);
+    if (!report.problem.empty() && (cut == Cut::kNone || cut == Cut::kNoUnwindData || cut == Cut::kWaiting)) {
+      gap.problem = std::move(report.problem);
+      gap.fix = std::move(report.fix);
+    } else if (cut == Cut::kNone) {
+      gap.problem = "some of its code has no symbol";
+      gap.fix = "install its debug package, or do not strip it";
+    }
+  }
+  return gap;
+}
+
+BinaryGap& GapTally::GapFor(const Cause& cause) {
+  if (const auto found = recent_.find(cause); found != recent_.end()) return found->second;
+  if (recent_.size() == kMaxCauses) {
+    older_ = Gaps();
+    older_.resize(std::min(older_.size(), kMaxCauses));
+    recent_.clear();
+  }
+  return recent_[cause] = Describe(cause);
+}
+
+void GapTally::Count(std::span<const SiteId> stack, Cut cut, int64_t samples) {
+  if (cut != Cut::kNone) {
+    const Sites::Key last = stack.empty() ? Sites::Key{} : sites_.key(stack.back());
+    GapFor({last.generated(), last.owner, cut}).cut_stacks += samples;
+  }
+  std::vector<Cause> unnamed;
+  for (const SiteId site : stack) {
+    if (!names_[sites_.Frames(site).back()].unnamed) continue;
+    const Cause cause{sites_.key(site).generated(), sites_.key(site).owner, Cut::kNone};
+    if (std::ranges::count(unnamed, cause) == 0) unnamed.push_back(cause);
+  }
+  for (const Cause& cause : unnamed) GapFor(cause).unnamed_stacks += samples;
+}
+
+std::vector<BinaryGap> GapTally::Gaps() const {
+  std::vector<BinaryGap> gaps = older_;
+  for (const auto& [cause, counted] : recent_) {
+    // More may be known by now, or less if the binary has been forgotten.
+    BinaryGap gap = Describe(cause);
+    if (gap.path != counted.path || (std::get<bool>(cause) && gap.problem.starts_with("no perf map"))) gap = counted;
+    auto same = std::ranges::find_if(
+        gaps, [&](const BinaryGap& other) { return other.path == gap.path && other.problem == gap.problem; });
+    if (same == gaps.end()) same = gaps.insert(same, {.path = gap.path, .problem = gap.problem, .fix = gap.fix});
+    same->cut_stacks += counted.cut_stacks;
+    same->unnamed_stacks += counted.unnamed_stacks;
+  }
+  std::erase_if(gaps, [](const BinaryGap& gap) { return gap.cut_stacks + gap.unnamed_stacks == 0; });
+  std::ranges::stable_sort(gaps, std::greater(),
+                           [](const BinaryGap& gap) { return gap.cut_stacks + gap.unnamed_stacks; });
+  return gaps;
+}
+
+size_t GapTally::MemoryBytes() const {
+  constexpr size_t kTypicalGapBytes = 400;
+  return (recent_.size() + older_.size()) * kTypicalGapBytes;
+}
+
+}  // namespace profd

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <span>
+#include <tuple>
+#include <vector>
+
+#include "daemon/unwind/sites.h"
+#include "profd/api/health.h"
+
+namespace profd {
+
+// Which binaries account for the stacks that are cut or have unnamed frames.
+class GapTally {
+ public:
+  GapTally(const Binaries& binaries, const Dictionary& names, Sites& sites)
+      : binaries_(binaries), names_(names), sites_(sites) {}
+
+  void Count(std::span<const SiteId> stack, Cut cut, int64_t samples);
+  // Worst first.
+  std::vector<BinaryGap> Gaps() const;
+  size_t MemoryBytes() const;
+
+ private:
+  // Whether it is generated code, its owner, and the cut; or no cut, for missing names.
+  using Cause = std::tuple<bool, uint32_t, Cut>;
+
+  BinaryGap& GapFor(const Cause& cause);
+  BinaryGap Describe(const Cause& cause) const;
+
+  const Binaries& binaries_;
+  const Dictionary& names_;
+  Sites& sites_;
+  std::map<Cause, BinaryGap> recent_;
+  std::vector<BinaryGap> older_;
+};
+
+}  // namespace profd

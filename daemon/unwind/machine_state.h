@@ -1,0 +1,80 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <optional>
+
+#include "daemon/elf/unwind_rule.h"
+#include "daemon/unwind/user_snapshot.h"
+
+namespace profd {
+
+inline constexpr uint64_t kWordSize = 8;
+
+// One frame's registers, of which unwinding can lose some.
+class FrameRegisters {
+ public:
+  explicit FrameRegisters(const Registers& values) : values_(values) {}
+
+  std::optional<uint64_t> Get(uint64_t number) const {
+    if (number >= values_.size() || (lost_ >> number & 1) != 0) return std::nullopt;
+    return values_[number];
+  }
+  void Set(uint8_t number, std::optional<uint64_t> value) {
+    values_[number] = value.value_or(0);
+    lost_ = value ? lost_ & ~(1U << number) : lost_ | 1U << number;
+  }
+  // For a step that knows where the caller is, but not what else was saved.
+  void KeepOnly(uint64_t pc, uint64_t sp, std::optional<uint64_t> frame_pointer) {
+    lost_ = ~0U;
+    Set(kReturnAddress, pc);
+    Set(kStackPointer, sp);
+    Set(kFramePointer, frame_pointer);
+  }
+
+  uint64_t pc() const { return values_[kReturnAddress]; }
+  uint64_t sp() const { return values_[kStackPointer]; }
+
+ private:
+  Registers values_;
+  uint32_t lost_ = 0;
+};
+
+// The words that a snapshot holds.
+class StackMemory {
+ public:
+  explicit StackMemory(const UserSnapshot& snapshot) : ranges_(snapshot.ranges), links_(snapshot.links) {}
+
+  std::optional<uint64_t> Word(uint64_t address) {
+    if (!Holds(recent_, address)) {
+      const auto range = std::ranges::find_if(ranges_, [&](const StackRange& each) { return Holds(each, address); });
+      if (range == ranges_.end()) return LinkWord(address);
+      recent_ = *range;
+    }
+    uint64_t word = 0;
+    std::memcpy(&word, recent_.bytes.data() + (address - recent_.address), sizeof(word));
+    return word;
+  }
+
+ private:
+  static bool Holds(const StackRange& range, uint64_t address) {
+    const uint64_t offset = address - range.address;
+    return offset < range.bytes.size() && range.bytes.size() - offset >= kWordSize;
+  }
+
+  std::optional<uint64_t> LinkWord(uint64_t address) const {
+    // A chain climbs its stack, so it is sorted.
+    const auto link =
+        std::ranges::partition_point(links_, [&](const FrameLink& each) { return each.address + kWordSize < address; });
+    if (link == links_.end()) return std::nullopt;
+    if (address == link->address) return link->caller_frame;
+    if (address == link->address + kWordSize) return link->return_address;
+    return std::nullopt;
+  }
+
+  std::span<const StackRange> ranges_;
+  std::span<const FrameLink> links_;
+  StackRange recent_;
+};
+
+}  // namespace profd

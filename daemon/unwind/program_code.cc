@@ -1,0 +1,70 @@
+#include "daemon/unwind/program_code.h"
+
+#include "daemon/unwind/machine_state.h"
+#include "profd/base/file.h"
+
+namespace profd {
+
+MappedFile ProgramCode::Describe(const Mapping& mapping) const {
+  return {.pid = program_.pid,
+          .tid = tid_,
+          .start = mapping.start,
+          .end = mapping.end,
+          .device = mapping.file->device,
+          .inode = mapping.file->inode,
+          .inode_generation = mapping.file->inode_generation,
+          .mapped_at = mapping.seen_at,
+          .path = mapping.file->path,
+          .parent_pid = program_.parent_pid};
+}
+
+Code ProgramCode::At(uint64_t address) {
+  const Mapping* mapping = recent_;
+  if (mapping == nullptr || !mapping->Holds(address)) {
+    mapping = program_.space.Find(address, time_);
+    if (mapping == nullptr) return {.pending = program_.maps == Program::Maps::kReading};
+    if (program_.complete() && program_.space.UnchangedSince(time_)) recent_ = mapping;
+  }
+  if (!mapping->file) return {.kind = Code::Kind::kGenerated, .point = {.offset = address}};
+  if (mapping->binary == BinaryId::kNone) mapping->binary = binaries_.Open(Describe(*mapping));
+  const uint64_t offset = address - mapping->start + mapping->file_offset;
+  const Lookup<const UnwindRule*> rule = binaries_.RuleAt(mapping->binary, offset);
+  if (rule.wants_mapping) binaries_.Offer(mapping->binary, Describe(*mapping));
+  return {.kind = Code::Kind::kFile, .pending = rule.pending, .point = {mapping->binary, offset}, .rule = rule.value};
+}
+
+bool ProgramCode::OpenEarly(const Mapping& mapping) {
+  constexpr int kMaxOpenedEarly = 48;
+  if (program_.opened_early >= kMaxOpenedEarly) return false;
+  if (mapping.file && mapping.binary == BinaryId::kNone) {
+    ++program_.opened_early;
+    mapping.binary = binaries_.Open(Describe(mapping));
+  }
+  return true;
+}
+
+void ProgramCode::OpenEarly(uint64_t address) {
+  if (const Mapping* mapping = program_.space.layout().Find(address)) OpenEarly(*mapping);
+}
+
+void ProgramCode::OpenAllEarly() {
+  constexpr int kMaxLookedAt = 256;
+  int looked_at = 0;
+  program_.space.layout().ForEach([&](const Mapping& each) { return ++looked_at <= kMaxLookedAt && OpenEarly(each); });
+}
+
+void ProgramCode::Prefetch(const UserSnapshot& snapshot, uint64_t stack_pointer) {
+  constexpr uint64_t kReach = 16 * kKiB;
+  constexpr int kMaxAsked = 64;
+  StackMemory memory(snapshot);
+  int asked = 0;
+  // A call leaves its return address at an odd word.
+  for (uint64_t slot = stack_pointer | kWordSize; slot - stack_pointer < kReach && asked < kMaxAsked;
+       slot += 2 * kWordSize) {
+    const std::optional<uint64_t> word = memory.Word(slot);
+    if (!word) break;
+    if (*word != 0 && At(*word - 1).pending) ++asked;
+  }
+}
+
+}  // namespace profd

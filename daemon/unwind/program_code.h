@@ -1,0 +1,37 @@
+#pragma once
+
+#include "daemon/process/process_table.h"
+#include "daemon/unwind/walk.h"
+
+namespace profd {
+
+// The code of one program at one time, from its mappings and their files. No event may come while this lives.
+class ProgramCode final : public CodeSource {
+ public:
+  ProgramCode(Binaries& binaries, Program& program, int32_t tid, MonoTime time)
+      : binaries_(binaries), program_(program), tid_(tid), time_(time) {}
+
+  Code At(uint64_t address) override;
+  bool HasGeneratedCode() const override { return program_.space.has_generated_code(); }
+
+  // A stack shows its files one at a time, and a short-lived process would be gone before the last. This opens the
+  // file at `address`, or all of them, within a bound for each program.
+  void OpenEarly(uint64_t address);
+  void OpenAllEarly();
+
+  // Asks for the rules of whatever looks like a return address, so that a cold stack takes a few round trips to the
+  // reader and not one for each frame.
+  void Prefetch(const UserSnapshot& snapshot, uint64_t stack_pointer);
+
+ private:
+  MappedFile Describe(const Mapping& mapping) const;
+  bool OpenEarly(const Mapping& mapping);
+
+  Binaries& binaries_;
+  Program& program_;
+  int32_t tid_;
+  MonoTime time_;
+  const Mapping* recent_ = nullptr;
+};
+
+}  // namespace profd

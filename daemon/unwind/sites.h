@@ -1,0 +1,74 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <span>
+#include <vector>
+
+#include "daemon/process/jit_names.h"
+#include "daemon/unwind/walk.h"
+
+namespace profd {
+
+enum class SiteId : uint32_t { kNone };
+
+// Numbers the places in code that stacks pass through, and keeps the frames of each.
+class Sites {
+ public:
+  struct Key {
+    uint64_t offset = 0;   // or the address of generated code
+    uint32_t owner = 0;    // a BinaryId, or the ProgramId of generated code
+    uint32_t edition = 0;  // of the perf map; 0 for a binary
+    bool operator==(const Key&) const = default;
+    bool generated() const { return edition != 0; }
+  };
+
+  Sites(Binaries& binaries, Dictionary& names, Background& background, size_t jit_memory_limit);
+
+  // Numbers the frames of a walk, and asks for the names of the new ones.
+  void Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,
+              std::vector<SiteId>& sites);
+
+  // Innermost first, and the best that is known. Valid until the next call on this object.
+  std::span<const FrameId> Frames(SiteId id);
+  const Key& key(SiteId id) const { return sites_[Index(id)].key; }
+
+  void Poll(MonoTime now);
+  bool Settled(MonoTime time) const;
+
+  JitNames& jit() { return jit_; }
+  const JitNames& jit() const { return jit_; }
+  size_t MemoryBytes() const;
+  void Clear();
+
+ private:
+  struct Site {
+    Key key;
+    uint32_t first_frame = 0;
+    uint32_t frame_count = 0;  // 0 until its names are final
+  };
+  struct KeyHash {
+    size_t operator()(const Key& key) const {
+      constexpr uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+      return key.offset + (uint64_t{key.edition} << 32 | key.owner) * kOddMultiplier;
+    }
+  };
+  struct Awaited {
+    SiteId site;
+    MonoTime time;
+  };
+
+  Lookup<std::span<const FrameId>> Ask(SiteId id);
+  void Keep(SiteId id, std::span<const FrameId> frames);
+  FrameId JitFrame(std::string_view name, bool unnamed);
+
+  Binaries& binaries_;
+  Dictionary& names_;
+  JitNames jit_;
+  boost::unordered_flat_map<Key, SiteId, KeyHash> ids_;
+  std::vector<Site> sites_{1};
+  std::vector<FrameId> frames_;
+  std::vector<Awaited> awaited_;
+  FrameId unnamed_jit_ = FrameId::kNone;
+};
+
+}  // namespace profd

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+
+#include "profd/profile/dictionary.h"
+
+namespace profd {
+
+// What the thread with this complete stack was created to run, past the frames of its thread library.
+// Empty for a main thread, a goroutine, or a function that has no name.
+StringId StartFunction(std::span<const FrameId> leaf_first, const Dictionary& names);
+
+}  // namespace profd

@@ -1,0 +1,206 @@
+#include "daemon/unwind/user_stacks.h"
+
+#include <algorithm>
+#include <map>
+
+#include "daemon/unwind/gap_tally.h"
+#include "daemon/unwind/program_code.h"
+#include "daemon/unwind/stack_table.h"
+#include "daemon/unwind/start_function.h"
+#include "daemon/unwind/waiting_copy.h"
+#include "profd/base/file.h"
+
+namespace profd {
+namespace {
+
+constexpr Duration kLongestWait = std::chrono::seconds(10);
+// Enough for 60,000 mappings, or for the first copies of a few thousand threads.
+constexpr size_t kLeastMemory = 8 * kMiB;
+
+}  // namespace
+
+class UserStacks::Impl {
+ public:
+  Impl(Binaries& binaries, Dictionary& names, size_t memory_limit)
+      : binaries_(binaries),
+        names_(names),
+        waiting_limit_(std::max(memory_limit / 2, kLeastMemory)),
+        processes_(background_, std::max(memory_limit / 2, kLeastMemory)),
+        sites_(binaries, names, background_, std::max(memory_limit / 2, kLeastMemory) / 2),
+        gaps_(binaries, names, sites_) {}
+
+  void OnEvent(const ProcessEvent& event) {
+    Program* program = processes_.OnEvent(event);
+    if (program == nullptr || !program->in_scope()) return;
+    if (const auto* map = std::get_if<MapEvent>(&event.what)) {
+      ProgramCode(binaries_, *program, event.tid, event.time).OpenEarly(map->start);
+    } else if (std::holds_alternative<ExitEvent>(event.what) && (event.tid == event.pid || !program->running())) {
+      sites_.jit().OnExit(program->id, event.time);
+    }
+  }
+
+  void ForgetBefore(MonoTime time) {
+    for (const auto& [id, copy] : waiting_) time = std::min(time, copy.snapshot().time);
+    processes_.ForgetBefore(time);
+  }
+
+  UserStackId Add(const UserSnapshot& snapshot) {
+    const std::shared_ptr<Program> program = processes_.Observe(snapshot.pid, snapshot.tid, snapshot.time);
+    if (!program) return stacks_.Intern({}, WhyUnknown(snapshot));
+    if (!std::exchange(program->prepared, true)) Prepare(*program, snapshot);
+    Unwind(program, snapshot);
+    if (walk_.cut == Cut::kWaiting && waiting_bytes_ + WaitingCopy::BytesFor(snapshot) <= waiting_limit_) {
+      return Enqueue(program, snapshot);
+    }
+    sites_.Intern(walk_.frames, *program, snapshot, stack_);
+    return stacks_.Intern(stack_, walk_.cut == Cut::kWaiting ? Cut::kQueueFull : walk_.cut);
+  }
+
+  int fd() const { return background_.fd(); }
+
+  void Poll(MonoTime now) {
+    background_.Poll(now);
+    for (auto entry = waiting_.begin(); entry != waiting_.end();) {
+      if (Retry(entry->second, now)) {
+        Record(entry->first, entry->second);
+        waiting_bytes_ -= WaitingCopy::BytesFor(entry->second.snapshot());
+        entry = waiting_.erase(entry);
+      } else {
+        ++entry;
+      }
+    }
+    sites_.Poll(now);
+    processes_.Tidy(now);
+  }
+
+  bool Settled(MonoTime time) const {
+    const auto due = [&](const auto& entry) { return entry.second.snapshot().time <= time; };
+    return std::ranges::none_of(waiting_, due) && sites_.Settled(time);
+  }
+
+  bool Congested() const { return waiting_bytes_ > waiting_limit_ / 2; }
+
+  NamedUserStack Name(UserStackId id) {
+    if (const auto found = waiting_.find(id); found != waiting_.end()) {
+      Unwind(found->second.program, found->second.snapshot());
+      Record(id, found->second);
+    }
+    stacks_.CopySites(id, stack_);
+    frames_.clear();
+    for (const SiteId site : stack_) std::ranges::copy(sites_.Frames(site), std::back_inserter(frames_));
+    NamedUserStack named{.cut_reason = Explain(stacks_.cut(id)).reason};
+    named.named = !frames_.empty() && std::ranges::none_of(frames_, [&](FrameId each) { return names_[each].unnamed; });
+    if (named.cut_reason.empty()) {
+      named.start_function = StartFunction(frames_, names_);
+    } else {
+      frames_.push_back(names_.InternTruncation(named.cut_reason));
+    }
+    named.frames = frames_;
+    return named;
+  }
+
+  void CountSamples(UserStackId id, int64_t samples) {
+    stacks_.CopySites(id, stack_);
+    gaps_.Count(stack_, stacks_.cut(id), samples);
+  }
+
+  std::vector<BinaryGap> Gaps() const { return gaps_.Gaps(); }
+
+  size_t MemoryBytes() const {
+    return processes_.MemoryBytes() + sites_.MemoryBytes() + stacks_.MemoryBytes() + gaps_.MemoryBytes() +
+           waiting_bytes_;
+  }
+
+  void ForgetNames() {
+    waiting_.clear();
+    waiting_bytes_ = 0;
+    stacks_ = StackTable();
+    sites_.Clear();
+  }
+
+ private:
+  Cut WhyUnknown(const UserSnapshot& snapshot) const {
+    if (snapshot.pid <= 0) return Cut::kOtherNamespace;
+    return processes_.EventsWereLostAt(snapshot.time) ? Cut::kEventsLost : Cut::kMapsUnread;
+  }
+
+  // A program that we saw start may not live long.
+  void Prepare(Program& program, const UserSnapshot& snapshot) {
+    if (program.maps != Program::Maps::kFollowed) return;
+    ProgramCode(binaries_, program, snapshot.tid, snapshot.time).OpenAllEarly();
+    sites_.jit().Prepare(program, snapshot.tid, snapshot.time);
+  }
+
+  // Leaves its result in walk_.
+  void Unwind(const std::shared_ptr<Program>& program, const UserSnapshot& snapshot) {
+    ProgramCode code(binaries_, *program, snapshot.tid, snapshot.time);
+    WalkStack(snapshot, code, walk_);
+    const bool unknown_code = walk_.cut == Cut::kUnmapped || walk_.cut == Cut::kBadFrame;
+    if (unknown_code && program->maps == Program::Maps::kUnreadable) walk_.cut = Cut::kMapsUnread;
+    if (unknown_code && walk_.frames.empty() && processes_.ReadAgain(program, snapshot.tid, snapshot.time)) {
+      WalkStack(snapshot, code, walk_);
+    }
+  }
+
+  UserStackId Enqueue(const std::shared_ptr<Program>& program, const UserSnapshot& snapshot) {
+    const UserStackId id = stacks_.Reserve();
+    WaitingCopy& copy = waiting_.try_emplace(waiting_.end(), id, snapshot, program)->second;
+    copy.awaited = walk_.awaited;
+    copy.deadline = MonoNow() + kLongestWait;
+    waiting_bytes_ += WaitingCopy::BytesFor(snapshot);
+    return id;
+  }
+
+  // True when the copy need wait no longer, with its stack in walk_.
+  bool Retry(WaitingCopy& copy, MonoTime now) {
+    const UserSnapshot& snapshot = copy.snapshot();
+    ProgramCode code(binaries_, *copy.program, snapshot.tid, snapshot.time);
+    const bool expired = now >= copy.deadline;
+    if (!expired && code.At(copy.awaited).pending) return false;
+    Unwind(copy.program, snapshot);
+    if (walk_.cut != Cut::kWaiting || expired) return true;
+    copy.awaited = walk_.awaited;
+    if (copy.program->maps != Program::Maps::kReading) code.Prefetch(snapshot, walk_.stack_pointer);
+    return false;
+  }
+
+  void Record(UserStackId id, const WaitingCopy& copy) {
+    sites_.Intern(walk_.frames, *copy.program, copy.snapshot(), stack_);
+    stacks_.Fill(id, stack_, walk_.cut);
+  }
+
+  Binaries& binaries_;
+  Dictionary& names_;
+  size_t waiting_limit_;
+  Background background_;
+  ProcessTable processes_;
+  Sites sites_;
+  StackTable stacks_;
+  GapTally gaps_;
+  std::map<UserStackId, WaitingCopy> waiting_;
+  size_t waiting_bytes_ = 0;
+
+  // Reused, so that a known stack allocates nothing.
+  Walk walk_;
+  std::vector<SiteId> stack_;
+  std::vector<FrameId> frames_;
+};
+
+UserStacks::UserStacks(Binaries& binaries, Dictionary& names, size_t memory_limit)
+    : impl_(std::make_unique<Impl>(binaries, names, memory_limit)) {}
+UserStacks::~UserStacks() = default;
+
+void UserStacks::OnEvent(const ProcessEvent& event) { impl_->OnEvent(event); }
+void UserStacks::ForgetBefore(MonoTime time) { impl_->ForgetBefore(time); }
+UserStackId UserStacks::Add(const UserSnapshot& snapshot) { return impl_->Add(snapshot); }
+int UserStacks::fd() const { return impl_->fd(); }
+void UserStacks::Poll(MonoTime now) { impl_->Poll(now); }
+bool UserStacks::Settled(MonoTime time) const { return impl_->Settled(time); }
+bool UserStacks::Congested() const { return impl_->Congested(); }
+NamedUserStack UserStacks::Name(UserStackId id) { return impl_->Name(id); }
+void UserStacks::CountSamples(UserStackId id, int64_t samples) { impl_->CountSamples(id, samples); }
+std::vector<BinaryGap> UserStacks::Gaps() const { return impl_->Gaps(); }
+size_t UserStacks::MemoryBytes() const { return impl_->MemoryBytes(); }
+void UserStacks::ForgetNames() { impl_->ForgetNames(); }
+
+}  // namespace profd

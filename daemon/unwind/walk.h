@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "daemon/binary/binaries.h"
+#include "daemon/unwind/cut.h"
+#include "daemon/unwind/user_snapshot.h"
+
+namespace profd {
+
+inline constexpr size_t kMaxFrames = 16384;
+
+// An offset in a binary or, with no binary, an address in generated code.
+struct CodePoint {
+  BinaryId binary = BinaryId::kNone;
+  uint64_t offset = 0;
+};
+
+struct Code {
+  enum class Kind : uint8_t { kUnmapped, kFile, kGenerated };
+  Kind kind = Kind::kUnmapped;
+  bool pending = false;  // the mapping or the rule has been asked for
+  CodePoint point;
+  const UnwindRule* rule = nullptr;
+};
+
+// What was at each address of one process at one time.
+class CodeSource {
+ public:
+  virtual ~CodeSource() = default;
+  virtual Code At(uint64_t address) = 0;
+  virtual bool HasGeneratedCode() const = 0;
+};
+
+struct Walk {
+  std::vector<CodePoint> frames;  // leaf first; a caller's is inside its call instruction
+  Cut cut = Cut::kNone;
+  uint64_t awaited = 0;        // with kWaiting, the address whose code is pending
+  uint64_t stack_pointer = 0;  // of the last frame
+};
+
+// Reuses the memory of `walk`.
+void WalkStack(const UserSnapshot& snapshot, CodeSource& source, Walk& walk);
+
+}  // namespace profd
