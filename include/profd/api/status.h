@@ -42,6 +42,6 @@ struct Status {
 
 // The fields of `health` are at the top level.
 std::string StatusToJson(const Status& status);
-Result<Status> StatusFromJson(std::string_view json);
+Result<Status> StatusFromJson(std::string_view text);
 
 }  // namespace profd

@@ -19,6 +19,9 @@ struct Scaling {
 // By the time observed, or to equal totals where a file does not say how long it is. Fails for unlike measures.
 Result<Scaling> ScaleBaseline(const Profile& before, const Profile& after, TypeChoice type);
 
+// Rounded, and capped so that it cannot overflow.
+int64_t Scaled(int64_t value, double factor);
+
 // The values from before are scaled.
 struct DiffRow {
   std::string name;

@@ -23,6 +23,8 @@ inline constexpr auto kEnumNames<Charge> = std::to_array<std::string_view>({"tas
 
 // Names the row of samples that have no unit, container or the like, and selects them.
 inline constexpr std::string_view kNoName = "[none]";
+// The same for samples that are not waits, by reason.
+inline constexpr std::string_view kRunningReason = "running";
 
 // The SELECT options of every front end, apart from the time range. An empty list selects all.
 struct Selection {

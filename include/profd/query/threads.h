@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,9 @@ struct ThreadSummary {
   ThreadTotals totals;
   WaitReason main_reason = WaitReason::kNone;  // kNone if it never blocked
 };
+
+// Where both are counted.
+std::optional<double> InstructionsPerCycle(const ThreadTotals& totals);
 
 // What to select for the thread table: the reasons need every wait, whatever type the user chose.
 Selection ForThreads(Selection selection);

@@ -1,0 +1,1 @@
+profd_library(format profd_query PkgConfig::zlib)

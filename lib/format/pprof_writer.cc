@@ -1,0 +1,257 @@
+#include <algorithm>
+#include <boost/container_hash/hash.hpp>
+#include <boost/unordered/unordered_flat_map.hpp>
+#include <protozero/pbf_writer.hpp>
+#include <set>
+
+#include "lib/format/pprof_schema.h"
+#include "lib/format/recording.h"
+#include "profd/base/memo.h"
+#include "profd/base/text.h"
+#include "profd/format/gzip.h"
+#include "profd/format/pprof.h"
+
+namespace profd {
+namespace {
+
+using protozero::pbf_writer;
+
+// A sample type, and which part of which samples it holds.
+struct Column {
+  std::string_view name;
+  std::string_view unit;
+  TypeChoice of;
+  int64_t Amount::*part;
+};
+
+std::vector<Column> ColumnsFor(const Measure& measure, TypeChoice type, bool with_wall) {
+  using recording::kCount;
+  using recording::kSamples;
+  const bool has_cpu = Includes(type, TimeType::kCpu);
+  std::vector<Column> columns;
+  if (has_cpu && measure.name != kSamples) columns.push_back({kSamples, kCount, TypeChoice::kCpu, &Amount::samples});
+  if (has_cpu) columns.push_back({measure.name, measure.unit, TypeChoice::kCpu, &Amount::value});
+  if (type == TypeChoice::kCpu) return columns;
+  columns.push_back({has_cpu ? recording::kWaitSamples : kSamples, kCount, TypeChoice::kOffCpu, &Amount::samples});
+  columns.push_back({recording::kOffCpu, kNanoseconds, TypeChoice::kOffCpu, &Amount::value});
+  if (with_wall) columns.push_back({recording::kWall, kNanoseconds, TypeChoice::kWall, &Amount::value});
+  return columns;
+}
+
+// Each table goes to a buffer of its own as its entries are first used, which gives ids 1..N in order.
+class PprofWriter {
+ public:
+  PprofWriter(const Profile& profile, const PprofOptions& options)
+      : profile_(profile),
+        names_(profile.names),
+        options_(options),
+        type_(options.type.value_or(TypeChoice::kWall)),
+        columns_(ColumnsFor(profile.info.measure, type_,
+                            options.type == TypeChoice::kWall && profile.info.measure.IsTime())) {
+    Text("");
+  }
+
+  std::string Write() {
+    for (const Column& column : columns_) WriteValueType(pprof::profile::kSampleType, column.name, column.unit);
+    for (const Sample& sample : profile_.samples()) {
+      if (Includes(type_, sample.key.type)) WriteSample(sample);
+    }
+    for (const StackId stack : waker_stacks_) WriteWakerStack(stack);
+    WriteHeader();
+    for (const std::string* table : {&mappings_, &locations_, &functions_, &strings_}) out_ += *table;
+    return std::move(out_);
+  }
+
+ private:
+  int64_t Text(std::string_view text) {
+    const auto [entry, added] = string_ids_.try_emplace(std::string(text), string_ids_.size());
+    if (added) pbf_writer(strings_).add_string(pprof::profile::kString, ValidUtf8(text));
+    return entry->second;
+  }
+  int64_t Text(StringId id) {
+    return strings_by_id_.Get(id, [&] { return Text(names_[id]); });
+  }
+
+  int64_t TypeName(std::string_view name) { return Text(recording::SampleTypeName(name)); }
+
+  void WriteValueType(pprof::Tag tag, std::string_view name, std::string_view unit) {
+    pbf_writer top(out_);
+    pbf_writer message(top, tag);
+    message.add_int64(pprof::value_type::kType, TypeName(name));
+    message.add_int64(pprof::value_type::kUnit, Text(unit));
+  }
+
+  void WriteHeader() {
+    const ProfileInfo& info = profile_.info;
+    const bool cpu_leads = !options_.type || type_ == TypeChoice::kCpu;
+    const bool has_period = Includes(type_, TimeType::kCpu);
+    WriteValueType(pprof::profile::kPeriodType, has_period ? info.measure.name : recording::kOffCpu,
+                   has_period ? info.measure.unit : kNanoseconds);
+
+    pbf_writer top(out_);
+    top.add_int64(pprof::profile::kPeriod, has_period ? info.period : 1);
+    top.add_int64(pprof::profile::kTime, info.range.start.time_since_epoch().count());
+    top.add_int64(pprof::profile::kDuration, info.observed.count());
+    top.add_int64(pprof::profile::kDefaultSampleType, TypeName(cpu_leads ? info.measure.name : columns_.back().name));
+    for (const std::string& comment : recording::WriteComments(profile_, options_.thread_totals)) {
+      top.add_int64(pprof::profile::kComment, Text(comment));
+    }
+  }
+
+  uint64_t MappingId(const Frame& frame) {
+    const auto [entry, added] = mapping_ids_.try_emplace({frame.kind, frame.module}, mapping_ids_.size() + 1);
+    if (added) {
+      pbf_writer table(mappings_);
+      pbf_writer mapping(table, pprof::profile::kMapping);
+      mapping.add_uint64(pprof::mapping::kId, entry->second);
+      mapping.add_int64(pprof::mapping::kFile, Text(recording::MappingName(frame.kind, names_[frame.module])));
+      for (const pprof::Tag flag : {pprof::mapping::kHasFunctions, pprof::mapping::kHasFiles, pprof::mapping::kHasLines,
+                                    pprof::mapping::kHasInlined}) {
+        mapping.add_bool(flag, true);
+      }
+    }
+    return entry->second;
+  }
+
+  // pprof shortens a name that equals its system name, so only the names that are offsets have one.
+  uint64_t FunctionId(const Frame& frame) {
+    const Frame identity{.function = frame.function, .file = frame.file, .unnamed = frame.unnamed};
+    const auto [entry, added] = function_ids_.try_emplace(identity, function_ids_.size() + 1);
+    if (added) {
+      pbf_writer table(functions_);
+      pbf_writer function(table, pprof::profile::kFunction);
+      function.add_uint64(pprof::function::kId, entry->second);
+      function.add_int64(pprof::function::kName, Text(frame.function));
+      if (frame.unnamed) function.add_int64(pprof::function::kSystemName, Text(frame.function));
+      if (frame.file != StringId::kEmpty) function.add_int64(pprof::function::kFile, Text(frame.file));
+    }
+    return entry->second;
+  }
+
+  // `frames` are those inlined at one place, and then the function that holds them.
+  uint64_t LocationId(std::span<const FrameId> frames) {
+    const size_t known = location_ids_.size();
+    const uint64_t id = location_ids_.Intern(frames);
+    if (id < known) return id;
+    pbf_writer table(locations_);
+    pbf_writer location(table, pprof::profile::kLocation);
+    location.add_uint64(pprof::location::kId, id);
+    location.add_uint64(pprof::location::kMapping, MappingId(names_[frames.back()]));
+    for (const FrameId frame : frames) {
+      pbf_writer line(location, pprof::location::kLine);
+      line.add_uint64(pprof::line::kFunction, FunctionId(names_[frame]));
+      if (names_[frame].line != 0) line.add_int64(pprof::line::kLine, names_[frame].line);
+    }
+    return id;
+  }
+
+  void WriteStack(pbf_writer& sample, StackId stack) {
+    const auto frames = names_[stack];
+    protozero::packed_field_uint64 ids(sample, pprof::sample::kLocation);
+    for (size_t first = 0, last = 0; last < frames.size(); ++last) {
+      if (last + 1 < frames.size() && SharesLocation(names_[frames[last]], names_[frames[last + 1]])) continue;
+      const auto group = frames.subspan(first, last + 1 - first);
+      ids.add_element(first == last ? lone_locations_.Get(frames[last], [&] { return LocationId(group); })
+                                    : LocationId(group));
+      first = last + 1;
+    }
+  }
+
+  static bool SharesLocation(const Frame& inner, const Frame& outer) {
+    return inner.inlined && inner.kind == outer.kind && inner.module == outer.module;
+  }
+
+  void WriteLabel(pbf_writer& sample, std::string_view key, pprof::Tag tag, int64_t value) {
+    if (value == 0) return;
+    pbf_writer label(sample, pprof::sample::kLabel);
+    label.add_int64(pprof::label::kKey, Text(key));
+    label.add_int64(tag, value);
+  }
+
+  template <typename Enum>
+  void WriteEnumLabel(pbf_writer& sample, std::string_view key, Enum value) {
+    if (value != Enum{}) WriteLabel(sample, key, pprof::label::kText, Text(NameOf(value)));
+  }
+
+  void WriteTaskLabels(pbf_writer& sample, const std::string& prefix, const Task& task) {
+    for (const auto& [name, member] : recording::kTaskNumbers) {
+      WriteLabel(sample, prefix + std::string(name), pprof::label::kNumber, task.*member);
+    }
+    for (const auto& [name, member] : recording::kTaskTexts) {
+      WriteLabel(sample, prefix + std::string(name), pprof::label::kText, Text(task.*member));
+    }
+    WriteEnumLabel(sample, prefix + std::string(recording::kTaskKindLabel), task.kind);
+  }
+
+  void WriteLabels(pbf_writer& sample, const SampleKey& key) {
+    WriteEnumLabel(sample, recording::kTypeLabel, key.type);
+    WriteEnumLabel(sample, recording::kReasonLabel, key.reason);
+    WriteEnumLabel(sample, recording::kContextLabel, key.context);
+    WriteEnumLabel(sample, recording::kCauseKindLabel, key.cause_kind);
+    for (const auto& [name, member] : recording::kSampleTexts) {
+      WriteLabel(sample, name, pprof::label::kText, Text(key.*member));
+    }
+    for (const auto& [prefix, member] : recording::kSampleTasks) {
+      if (key.*member != TaskId::kNone) WriteTaskLabels(sample, std::string(prefix), names_[key.*member]);
+    }
+    WriteLabel(sample, recording::kWakerStackLabel, pprof::label::kNumber, static_cast<int64_t>(key.waker_stack));
+    if (key.cpu == kNoCpu) return;
+    // pprof drops a number that is 0 unless it has a unit.
+    pbf_writer label(sample, pprof::sample::kLabel);
+    label.add_int64(pprof::label::kKey, Text(recording::kCpuLabel));
+    label.add_int64(pprof::label::kNumber, key.cpu);
+    label.add_int64(pprof::label::kUnit, Text(recording::kCpuLabel));
+  }
+
+  void WriteValues(pbf_writer& sample, TimeType type, const Amount& amount) {
+    protozero::packed_field_int64 values(sample, pprof::sample::kValue);
+    for (const Column& column : columns_) values.add_element(Includes(column.of, type) ? amount.*column.part : 0);
+  }
+
+  void WriteSample(const Sample& sample) {
+    pbf_writer top(out_);
+    pbf_writer message(top, pprof::profile::kSample);
+    WriteStack(message, sample.key.stack);
+    WriteValues(message, sample.key.type, sample.amount);
+    WriteLabels(message, sample.key);
+    if (sample.key.waker_stack != StackId::kEmpty) waker_stacks_.insert(sample.key.waker_stack);
+  }
+
+  // As a sample with no value, which other tools ignore.
+  void WriteWakerStack(StackId stack) {
+    pbf_writer top(out_);
+    pbf_writer message(top, pprof::profile::kSample);
+    WriteStack(message, stack);
+    WriteValues(message, TimeType::kCpu, {});
+    WriteLabel(message, recording::kDefinesStackLabel, pprof::label::kNumber, static_cast<int64_t>(stack));
+  }
+
+  const Profile& profile_;
+  const Dictionary& names_;
+  const PprofOptions& options_;
+  TypeChoice type_;
+  std::vector<Column> columns_;
+
+  std::string out_;
+  std::string mappings_;
+  std::string locations_;
+  std::string functions_;
+  std::string strings_;
+
+  boost::unordered_flat_map<std::string, int64_t> string_ids_;
+  Memo<StringId, int64_t> strings_by_id_;
+  boost::unordered_flat_map<std::pair<FrameKind, StringId>, uint64_t> mapping_ids_;
+  boost::unordered_flat_map<Frame, uint64_t, BytesHash> function_ids_;
+  SequenceInterner<uint64_t, FrameId> location_ids_;
+  Memo<FrameId, uint64_t> lone_locations_;
+  std::set<StackId> waker_stacks_;
+};
+
+}  // namespace
+
+std::string WritePprof(const Profile& profile, const PprofOptions& options) {
+  std::string bytes = PprofWriter(profile, options).Write();
+  return options.gzip ? Gzip(bytes) : std::move(bytes);
+}
+
+}  // namespace profd

@@ -1,0 +1,190 @@
+#include "lib/format/recording.h"
+
+#include "lib/format/value_budget.h"
+#include "profd/base/units.h"
+#include "profd/base/url.h"
+#include "profd/format/pprof.h"
+
+namespace profd::recording {
+namespace {
+
+// pprof keeps a comment that starts with "#" out of its reports.
+constexpr std::string_view kInfoComment = "#profd.info?";
+constexpr std::string_view kGapComment = "#profd.gap?";
+constexpr std::string_view kThreadComment = "#profd.thread?";
+constexpr std::string_view kCounterPrefix = "counter.";
+
+constexpr auto kInfoDurations = std::to_array<Field<ProfileInfo, Duration>>({
+    {"observed_ns", &ProfileInfo::observed},
+    {"resolution_ns", &ProfileInfo::resolution},
+    {"idle_hidden_ns", &ProfileInfo::idle_hidden},
+});
+constexpr auto kInfoCounts = std::to_array<Field<ProfileInfo, int64_t>>(
+    {{"period", &ProfileInfo::period}, {"samples_lost", &ProfileInfo::samples_lost}});
+constexpr auto kRangeEnds =
+    std::to_array<Field<TimeRange, WallTime>>({{"start_ns", &TimeRange::start}, {"end_ns", &TimeRange::end}});
+constexpr auto kThreadDurations = std::to_array<Field<ThreadTotals, Duration>>({
+    {"cpu_ns", &ThreadTotals::cpu},
+    {"kernel_cpu_ns", &ThreadTotals::kernel_cpu},
+    {"runnable_ns", &ThreadTotals::runnable},
+    {"blocked_ns", &ThreadTotals::blocked},
+});
+constexpr auto kThreadCounts = std::to_array<Field<ThreadTotals, int64_t>>({
+    {"voluntary_switches", &ThreadTotals::voluntary_switches},
+    {"involuntary_switches", &ThreadTotals::involuntary_switches},
+    {"migrations", &ThreadTotals::migrations},
+});
+
+int64_t AsNumber(int64_t value) { return value; }
+int64_t AsNumber(Duration value) { return value.count(); }
+int64_t AsNumber(WallTime value) { return value.time_since_epoch().count(); }
+
+template <typename Fields, typename Owner>
+void AddNumbers(const Fields& fields, const Owner& owner, Parameters& out) {
+  for (const auto& field : fields) {
+    if (const int64_t value = AsNumber(owner.*field.member)) out.emplace_back(field.name, std::to_string(value));
+  }
+}
+
+Parameters InfoParameters(const ProfileInfo& info) {
+  Parameters out = {{"version", std::to_string(kRecordingVersion)},
+                    {"measure", info.measure.name},
+                    {"unit", info.measure.unit},
+                    {"cpus", std::to_string(info.cpus)}};
+  AddNumbers(kRangeEnds, info.range, out);
+  AddNumbers(kInfoDurations, info, out);
+  AddNumbers(kInfoCounts, info, out);
+  return out;
+}
+
+Parameters ThreadParameters(const Dictionary& names, const ThreadRow& row) {
+  const Task task = names[row.task];
+  Parameters out;
+  AddNumbers(kTaskNumbers, task, out);
+  for (const auto& [name, member] : kTaskTexts) {
+    if (task.*member != StringId::kEmpty) out.emplace_back(name, names[task.*member]);
+  }
+  if (task.kind != TaskKind::kUser) out.emplace_back(kTaskKindLabel, NameOf(task.kind));
+  AddNumbers(kThreadDurations, row.totals, out);
+  AddNumbers(kThreadCounts, row.totals, out);
+  for (const auto& [event, count] : row.totals.counters) {
+    out.emplace_back(std::string(kCounterPrefix) + event, std::to_string(count));
+  }
+  return out;
+}
+
+// Reads comments into a profile. Unknown names are a later version's additions, and are skipped.
+class CommentReader {
+ public:
+  explicit CommentReader(Profile& profile) : profile_(profile) {}
+
+  Result<> ReadInfo(const Parameters& parameters) {
+    ProfileInfo info;
+    for (const auto& [name, text] : parameters) {
+      const int64_t number = ParseDecimal<int64_t>(text).value_or(0);
+      if (name == "version" && number != kRecordingVersion) {
+        return Fail("it is a recording of version {}, and this profctl reads version {}: use a newer profctl", text,
+                    kRecordingVersion);
+      }
+      if (name == "measure") info.measure.name = text;
+      if (name == "unit") info.measure.unit = text;
+      if (name == "cpus") info.cpus = static_cast<int>(number);
+      SetField(kRangeEnds, name, info.range, AsTime(number));
+      if (SetField(kInfoDurations, name, info, Duration(number)) || SetField(kInfoCounts, name, info, number)) {
+        PROFD_TRY(budget_.Spend(number));
+      }
+    }
+    MergeInfo(profile_.info, info);
+    return {};
+  }
+
+  Result<> ReadGap(const Parameters& parameters) {
+    TimeRange& gap = profile_.info.gaps.emplace_back();
+    for (const auto& [name, text] : parameters) {
+      SetField(kRangeEnds, name, gap, AsTime(ParseDecimal<int64_t>(text).value_or(0)));
+    }
+    return {};
+  }
+
+  Result<> ReadThread(const Parameters& parameters) {
+    Task task;
+    ThreadTotals totals;
+    for (const auto& [name, text] : parameters) {
+      const int64_t number = ParseDecimal<int64_t>(text).value_or(0);
+      const bool is_counter = name.starts_with(kCounterPrefix);
+      if (is_counter) totals.counters[name.substr(kCounterPrefix.size())] = number;
+      if (is_counter || SetField(kThreadDurations, name, totals, Duration(number)) ||
+          SetField(kThreadCounts, name, totals, number)) {
+        PROFD_TRY(budget_.Spend(number));
+      } else if (name == kTaskKindLabel) {
+        task.kind = EnumNamed<TaskKind>(text).value_or(TaskKind::kUser);
+      } else if (!SetField(kTaskNumbers, name, task, static_cast<int32_t>(number))) {
+        SetField(kTaskTexts, name, task, profile_.names.Intern(text));
+      }
+    }
+    profile_.AddThread(profile_.names.Intern(task), totals);
+    return {};
+  }
+
+ private:
+  Profile& profile_;
+  ValueBudget budget_;
+};
+
+}  // namespace
+
+std::string SampleTypeName(std::string_view name) {
+  std::string type(name);
+  std::ranges::replace(type, '-', '_');
+  return type;
+}
+
+std::string MappingName(FrameKind kind, std::string_view module) {
+  if (kind == FrameKind::kKernel && module == kKernelModule) return "[kernel]";
+  if (kind == FrameKind::kUser && ParseMappingName(module).second == module) return std::string(module);
+  return fmt::format("[{}] {}", NameOf(kind), module);
+}
+
+std::pair<FrameKind, std::string_view> ParseMappingName(std::string_view name) {
+  if (name == "[kernel]") return {FrameKind::kKernel, kKernelModule};
+  const size_t end = name.find("] ");
+  if (name.starts_with('[') && end != std::string_view::npos) {
+    if (const auto kind = EnumNamed<FrameKind>(name.substr(1, end - 1))) return {*kind, name.substr(end + 2)};
+  }
+  return {FrameKind::kUser, name};
+}
+
+std::vector<std::string> WriteComments(const Profile& profile, bool thread_totals) {
+  std::vector<std::string> comments;
+  const auto add = [&](std::string_view kind, const Parameters& parameters) {
+    comments.push_back(std::string(kind) + EncodeParameters(parameters));
+  };
+  add(kInfoComment, InfoParameters(profile.info));
+  for (const TimeRange& gap : profile.info.gaps) {
+    Parameters parameters;
+    AddNumbers(kRangeEnds, gap, parameters);
+    add(kGapComment, parameters);
+  }
+  if (thread_totals) {
+    for (const ThreadRow& row : profile.threads()) add(kThreadComment, ThreadParameters(profile.names, row));
+  }
+  return comments;
+}
+
+Result<bool> ReadComments(const std::vector<std::string_view>& comments, Profile& profile) {
+  CommentReader reader(profile);
+  bool is_recording = false;
+  for (const std::string_view comment : comments) {
+    const std::string_view kind = comment.substr(0, comment.find('?') + 1);
+    if (kind != kInfoComment && kind != kGapComment && kind != kThreadComment) continue;
+    const auto parameters = DecodeParameters(comment.substr(kind.size()));
+    if (!parameters) return Fail("the recording's comments are damaged");
+    if (kind == kInfoComment) PROFD_TRY(reader.ReadInfo(*parameters));
+    if (kind == kGapComment) PROFD_TRY(reader.ReadGap(*parameters));
+    if (kind == kThreadComment) PROFD_TRY(reader.ReadThread(*parameters));
+    is_recording |= kind == kInfoComment;
+  }
+  return is_recording;
+}
+
+}  // namespace profd::recording

@@ -1,0 +1,1 @@
+profd_library(query profd_profile PkgConfig::re2)

@@ -1,0 +1,67 @@
+#include "profd/query/notes.h"
+
+#include <array>
+
+#include "profd/base/calendar.h"
+#include "profd/base/units.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMostGapsListed = 3;
+// Longer than any window that the collector makes, even a late one.
+constexpr Duration kRolledUpResolution = std::chrono::seconds(30);
+
+void NoteGaps(const std::vector<TimeRange>& gaps, std::vector<std::string>& notes) {
+  if (gaps.empty()) return;
+  std::string note = "The daemon was paused or not running, or its history is gone, from ";
+  for (size_t i = 0; i < std::min(gaps.size(), kMostGapsListed); ++i) {
+    note.append(i == 0 ? "" : ", from ").append(FormatTimeRange(gaps[i]));
+  }
+  if (gaps.size() > kMostGapsListed) note += fmt::format(", and at {} more times", gaps.size() - kMostGapsListed);
+  notes.push_back(note + ".");
+}
+
+void NoteCauses(const Profile& profile, std::vector<std::string>& notes) {
+  std::array<int64_t, kEnumNames<CauseKind>.size()> values{};
+  for (const auto& [key, amount] : profile.samples()) values[Index(key.cause_kind)] += amount.value;
+  const int64_t known = values[Index(CauseKind::kProcess)] + values[Index(CauseKind::kCgroup)];
+  const int64_t shared = values[Index(CauseKind::kShared)];
+  const int64_t unknown = values[Index(CauseKind::kUnknown)];
+  const int64_t queued = known + shared + unknown;
+  notes.push_back(queued == 0 ? "The selection holds no queued kernel work to charge to a cause."
+                              : fmt::format("Of the queued kernel work in this selection, {} has a known cause, {} is "
+                                            "shared by several processes, and {} is unknown and stays with its worker.",
+                                            FormatShare(known, queued), FormatShare(shared, queued),
+                                            FormatShare(unknown, queued)));
+}
+
+}  // namespace
+
+std::string DescribeCoverage(const ProfileInfo& info) {
+  if (info.range == TimeRange{}) return "";
+  const std::string windows = info.resolution > Duration{} && info.resolution < info.observed
+                                  ? fmt::format(", in windows of up to {}", FormatDuration(info.resolution))
+                                  : "";
+  return fmt::format("{} ({} observed{})", FormatTimeRange(info.range), FormatDuration(info.observed), windows);
+}
+
+std::vector<std::string> SelectionNotes(const Profile& selected, const Selection& selection) {
+  const ProfileInfo& info = selected.info;
+  std::vector<std::string> notes;
+  NoteGaps(info.gaps, notes);
+  if (info.samples_lost > 0) notes.push_back(fmt::format("{} samples were lost.", FormatCount(info.samples_lost)));
+  if (info.resolution > kRolledUpResolution &&
+      !(selection.pids.empty() && selection.tids.empty() && selection.cpus.empty())) {
+    notes.emplace_back(
+        "Older history keeps no pid, tid or CPU, so part of this range cannot match: select by --comm or --thread.");
+  }
+  if (info.idle_hidden > Duration{}) {
+    notes.push_back(fmt::format("{} in which kernel threads had nothing to do is hidden: --idle shows it.",
+                                FormatDuration(info.idle_hidden)));
+  }
+  if (selection.charge == Charge::kCause) NoteCauses(selected, notes);
+  return notes;
+}
+
+}  // namespace profd
