@@ -36,9 +36,13 @@ class Options {
   // The target is an Enum that has kEnumNames, or an optional one.
   template <typename Enum, typename Target>
   Option& AddChoice(std::string names, std::string value_name, Target& target, std::string help) {
-    return Add({std::move(names), std::move(value_name), std::move(help), [&target](std::string_view text) {
-                  return Result<>(ParseChoice<Enum>(text).map([&](Enum value) { target = value; }));
-                }});
+    const auto set = [&target](std::string_view text) -> Result<> {
+      const Result<Enum> value = ParseChoice<Enum>(text);
+      PROFD_TRY(value);
+      target = *value;
+      return {};
+    };
+    return Add({std::move(names), std::move(value_name), std::move(help), set});
   }
 
   // Takes everything after "--".

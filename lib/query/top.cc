@@ -13,6 +13,39 @@ namespace {
 
 constexpr std::string_view kNoStack = "[no stack]";
 
+std::string OrNoName(const Dictionary& names, StringId id) {
+  return std::string(id == StringId::kEmpty ? kNoName : names[id]);
+}
+
+std::string NameOfGroup(const Dictionary& names, const SampleKey& key, GroupKey by) {
+  const Task task = names[key.task];
+  switch (by) {
+    case GroupKey::kFunction:
+      return std::string(kNoStack);
+    case GroupKey::kProcess:
+      return OrNoName(names, ProcessOf(names, key));
+    case GroupKey::kThread:
+      return task.thread == StringId::kEmpty ? std::string(kNoName) : names.ThreadLabel(key.task);
+    case GroupKey::kModule:
+      return OrNoName(names, OwnerOf(names, key));
+    case GroupKey::kUnit:
+      return OrNoName(names, task.unit);
+    case GroupKey::kContainer:
+      return OrNoName(names, task.container);
+    case GroupKey::kCgroup:
+      return OrNoName(names, task.cgroup);
+    case GroupKey::kCpu:
+      return key.cpu == kNoCpu ? std::string(kNoName) : std::to_string(key.cpu);
+    case GroupKey::kReason:
+      return std::string(key.reason == WaitReason::kNone ? kRunningReason : NameOf(key.reason));
+    case GroupKey::kWorkqueue:
+      return OrNoName(names, key.workqueue);
+    case GroupKey::kPod:
+      break;
+  }
+  return OrNoName(names, task.pod);
+}
+
 // Sums samples into rows, which are keyed by name.
 class TopBuilder {
  public:
@@ -24,7 +57,7 @@ class TopBuilder {
     if (idle) top_.idle += value;
 
     const bool by_frames = key_ == GroupKey::kFunction && sample.key.stack != StackId::kEmpty;
-    TopRow& row = top_.rows[by_frames ? AddToFrames(sample) : RowNamed(NameOfGroup(sample.key))];
+    TopRow& row = top_.rows[by_frames ? AddToFrames(sample) : RowNamed(NameOfGroup(names_, sample.key, key_))];
     if (!by_frames) row.total += value;
     if (key_ == GroupKey::kModule && !RunsOwnersCode(sample.key)) return;
     row.self += value;
@@ -55,7 +88,7 @@ class TopBuilder {
     return rows_by_frame_.Get(id, [&] {
       const Frame frame = names_[id];
       const size_t known = top_.rows.size();
-      const size_t index = RowNamed(OrNoName(frame.function));
+      const size_t index = RowNamed(OrNoName(names_, frame.function));
       TopRow& row = top_.rows[index];
       if (index == known) {
         row.kind = frame.kind;
@@ -86,37 +119,6 @@ class TopBuilder {
     const auto is_owners = [&](FrameId frame) { return names_[frame].module == owner; };
     return key.type == TimeType::kCpu ? !frames.empty() && is_owners(frames.front())
                                       : std::ranges::any_of(frames, is_owners);
-  }
-
-  std::string OrNoName(StringId id) const { return std::string(id == StringId::kEmpty ? kNoName : names_[id]); }
-
-  std::string NameOfGroup(const SampleKey& key) const {
-    const Task task = names_[key.task];
-    switch (key_) {
-      case GroupKey::kFunction:
-        return std::string(kNoStack);
-      case GroupKey::kProcess:
-        return OrNoName(ProcessOf(names_, key));
-      case GroupKey::kThread:
-        return task.thread == StringId::kEmpty ? std::string(kNoName) : names_.ThreadLabel(key.task);
-      case GroupKey::kModule:
-        return OrNoName(OwnerOf(names_, key));
-      case GroupKey::kUnit:
-        return OrNoName(task.unit);
-      case GroupKey::kContainer:
-        return OrNoName(task.container);
-      case GroupKey::kCgroup:
-        return OrNoName(task.cgroup);
-      case GroupKey::kCpu:
-        return key.cpu == kNoCpu ? std::string(kNoName) : std::to_string(key.cpu);
-      case GroupKey::kReason:
-        return std::string(key.reason == WaitReason::kNone ? kRunningReason : NameOf(key.reason));
-      case GroupKey::kWorkqueue:
-        return OrNoName(key.workqueue);
-      case GroupKey::kPod:
-        break;
-    }
-    return OrNoName(task.pod);
   }
 
   const Dictionary& names_;
@@ -164,6 +166,23 @@ Neighbours ComputeNeighbours(const Profile& profile, std::string_view function) 
   result.callers = LargestFirst(callers);
   result.callees = LargestFirst(callees);
   return result;
+}
+
+Profile SamplesOfRow(const Profile& selected, GroupKey key, std::string_view name) {
+  const Dictionary& names = selected.names;
+  const auto is_in_row = [&](const SampleKey& sample) {
+    if (key != GroupKey::kFunction || sample.stack == StackId::kEmpty) return NameOfGroup(names, sample, key) == name;
+    return std::ranges::any_of(names[sample.stack],
+                               [&](FrameId frame) { return names[names[frame].function] == name; });
+  };
+  Profile row;
+  row.info = selected.info;
+  Importer import(names, row.names);
+  for (const Sample& sample : selected.samples()) {
+    if (is_in_row(sample.key)) row.Add(Import(sample.key, import), sample.amount);
+  }
+  for (const ThreadRow& thread : selected.threads()) row.AddThread(import(thread.task), thread.totals);
+  return row;
 }
 
 int64_t TotalValue(const Profile& profile) {

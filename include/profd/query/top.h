@@ -29,7 +29,7 @@ inline constexpr auto kEnumNames<GroupKey> = std::to_array<std::string_view>(
 
 // Values are in the profile's unit. Self and total differ only by function and by module.
 struct TopRow {
-  std::string name;  // anyone's bytes; as the value of the key's selector, it selects this row
+  std::string name;  // anyone's bytes
   int64_t self = 0;
   int64_t total = 0;
   int64_t idle = 0;                   // the part of `self` in which threads that hardly ran were waiting for work
@@ -48,6 +48,9 @@ enum class IdleWaits : uint8_t { kRankLast, kRankAlike };
 // Groups all the samples of a selected profile, largest first. A wait is the self time of the function that asked for
 // it, not of the scheduler or the C library.
 Top ComputeTop(const Profile& profile, GroupKey key, IdleWaits idle_waits = IdleWaits::kRankLast);
+
+// The samples that make up the total of one row, with the info and every thread's totals.
+Profile SamplesOfRow(const Profile& selected, GroupKey key, std::string_view name);
 
 struct Neighbour {
   std::string name;

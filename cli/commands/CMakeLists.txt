@@ -1,0 +1,1 @@
+profctl_commands(commands profd_cli_common)

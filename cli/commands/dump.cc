@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/commands/render.h"
+#include "cli/common/command.h"
+#include "cli/common/explain.h"
+#include "cli/common/select_options.h"
+#include "profd/base/log.h"
+
+namespace profd {
+
+enum class DumpValue : uint8_t { kTime, kSamples };
+template <>
+inline constexpr auto kEnumNames<DumpValue> = std::to_array<std::string_view>({"time", "samples"});
+
+namespace {
+
+class DumpCommand : public Command {
+ public:
+  void Declare(Options& options) override {
+    options.AddChoice<FileFormat>("--format", "FORMAT", format_,
+                                  "folded, pprof, svg, html or speedscope; by default from -o, or folded");
+    options.AddText("-o,--output", "FILE", output_, "Write here, and not to standard output");
+    options.AddFlag("--threads", drawing_.threads, "Put the thread's name after the process");
+    options.AddFlag("--lines", drawing_.lines, "Add files and lines, which a recording has");
+    options.AddFlag("--wakers", drawing_.wakers, "Add who ended each wait, with its stack");
+    options.AddChoice<DumpValue>("--value", "VALUE", value_, "time (microseconds; the default) or samples");
+    select_.Declare(options);
+  }
+
+  Result<int> Run(const Globals& globals) override {
+    const auto query = select_.Query();
+    PROFD_TRY(query);
+    const FileFormat format = format_.value_or(FormatOfPath(output_).value_or(FileFormat::kFolded));
+    const auto output = OpenOutput(output_, format);
+    PROFD_TRY(output);
+    const auto source = ProfileSource::Open(globals, select_.input);
+    PROFD_TRY(source);
+    const auto fetched = FetchAndExplain(*source, *query);
+    PROFD_TRY(fetched);
+
+    Log(LogLevel::kInfo, "{}", Headline(*fetched));
+    ExplainMissingDetail(fetched->profile);
+    drawing_.title = select_.input == "-" ? "" : std::filesystem::path(select_.input).filename();
+    drawing_.selection = query->selection;
+    drawing_.count_samples = value_ == DumpValue::kSamples;
+    PROFD_TRY(output->Write(Render(fetched->profile, format, drawing_)));
+    return 0;
+  }
+
+ private:
+  void ExplainMissingDetail(const Profile& profile) const {
+    if (profile.samples().empty()) return;
+    if (drawing_.wakers && select_.selection.type == TypeChoice::kCpu &&
+        std::ranges::all_of(profile.samples(), [](const Sample& one) { return one.key.waker == TaskId::kNone; })) {
+      Log(LogLevel::kWarning, "only waits have wakers: add --type blocked");
+    }
+    const auto has_line = [&](const Sample& sample) {
+      return std::ranges::any_of(profile.names[sample.key.stack],
+                                 [&](FrameId frame) { return profile.names[frame].line != 0; });
+    };
+    if (drawing_.lines && std::ranges::none_of(profile.samples(), has_line)) {
+      Log(LogLevel::kWarning, "there are no lines here: `profctl record` keeps them, for code with debug information");
+    }
+  }
+
+  SelectOptions select_;
+  std::optional<FileFormat> format_;
+  std::string output_;
+  FlameOptions drawing_;
+  DumpValue value_ = DumpValue::kTime;
+};
+
+const Registration<DumpCommand> kDump("dump", "Write stacks as folded text, pprof or a flame graph",
+                                      "  profctl dump --since 10m -o last.html\n"
+                                      "  profctl dump --unit nginx --format pprof -o nginx.pprof\n"
+                                      "  profctl dump --type blocked --wakers --comm postgres\n"
+                                      "  profctl dump --input run.pprof --lines --focus '^parse'\n");
+
+}  // namespace
+}  // namespace profd

@@ -1,0 +1,128 @@
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "cli/commands/record_session.h"
+#include "cli/commands/render.h"
+#include "cli/commands/top_table.h"
+#include "cli/common/command.h"
+#include "cli/common/explain.h"
+#include "profd/base/calendar.h"
+#include "profd/base/file.h"
+#include "profd/base/log.h"
+#include "profd/base/units.h"
+#include "profd/format/pprof.h"
+#include "profd/query/notes.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kSummaryRows = 8;
+// As a shell gives them.
+constexpr int kNotExecutableStatus = 126;
+constexpr int kNotFoundStatus = 127;
+
+// Never the name of a file that is there.
+std::string DefaultRecordingName() {
+  const std::string stem = FormatLocalTime(WallNow(), "profd-%Y%m%d-%H%M%S");
+  std::string name = stem + ".pprof";
+  for (int number = 2; access(name.c_str(), F_OK) == 0; ++number) name = fmt::format("{}-{}.pprof", stem, number);
+  return name;
+}
+
+void Summarise(const Fetched& shown, const Selection& selection) {
+  const Profile& profile = shown.profile;
+  int64_t samples = 0;
+  for (const Sample& sample : profile.samples()) samples += sample.amount.samples;
+  Log(LogLevel::kInfo, "{} samples: {}", FormatCount(samples), Headline(shown));
+  for (const std::string& note : SelectionNotes(profile, selection)) Log(LogLevel::kInfo, "{}", note);
+
+  Top top = ComputeTop(profile, GroupKey::kFunction);
+  std::erase_if(top.rows, [](const TopRow& row) { return row.self == 0; });
+  if (top.rows.empty()) return;
+  top.rows.resize(std::min(top.rows.size(), kSummaryRows));
+  const std::string table = TopTable(top, GroupKey::kFunction, selection.type, shown.measure, profile.info.observed);
+  std::ignore = WriteAll(STDERR_FILENO, "standard error", "\n" + table + "\n");
+}
+
+class RecordCommand : public Command {
+ public:
+  void Declare(Options& options) override {
+    options.AddNumber("-F,--frequency", "HZ", plan_.frequency, "Samples a second on each CPU (997)");
+    options.AddText("-e,--event", "EVENT", plan_.event,
+                    "Take stacks by page-faults, context-switches, cycles or the like");
+    options.AddDuration("-d,--duration", plan_.duration, "Stop after this long, such as 30s");
+    options.AddNumber("-p,--pid", "PID", plan_.pid, "Record this process and its descendants");
+    options.AddText("--cgroup", "PATH", plan_.cgroup, "Record this cgroup and those below it");
+    options.AddText("-o,--output", "FILE", output_, "profd-DATE-TIME.pprof; or .html, .svg, .folded or .json");
+    options.AddChoice<TypeChoice>("--type", "TYPE", selection_.type,
+                                  "The time to summarise and draw (cpu); pprof holds every type");
+    options.AcceptCommandLine(plan_.command_line);
+  }
+
+  Result<int> Run(const Globals&) override {
+    const auto targets = {plan_.pid != 0, !plan_.cgroup.empty(), !plan_.command_line.empty()};
+    if (std::ranges::count(targets, true) > 1) return FailUsage("give only one of -p, --cgroup and a command");
+    if (!plan_.event.empty() && selection_.type == TypeChoice::kWall) {
+      return FailUsage("events cannot be added to waiting time: leave out -e or --type wall");
+    }
+    if (output_ == "-" && !plan_.command_line.empty()) {
+      return FailUsage("the command keeps standard output for itself: give -o a file");
+    }
+    if (output_.empty()) output_ = DefaultRecordingName();
+    const auto output = OpenOutput(output_, Format());
+    PROFD_TRY(output);
+
+    auto session = RecordSession::Start(plan_);
+    PROFD_TRY(session);
+    if (const auto launched = session->Launch(); !launched) {
+      Log(LogLevel::kError, "{}", launched.error().message);
+      return launched.error().code == ENOENT ? kNotFoundStatus : kNotExecutableStatus;
+    }
+    const auto profile = session->Collect();
+    const Result<> saved = profile ? Save(*profile, *output) : Failure(profile.error());
+    // A fault of ours is no reason to end the user's command.
+    if (!saved) Log(LogLevel::kError, "{}", saved.error().message);
+    const int status = session->Finish();
+    return saved ? status : EXIT_FAILURE;
+  }
+
+ private:
+  FileFormat Format() const { return FormatOfPath(output_).value_or(FileFormat::kPprof); }
+
+  std::string Title() const {
+    if (plan_.pid != 0) return fmt::format("process {}", plan_.pid);
+    return plan_.command_line.empty() ? plan_.cgroup : plan_.command_line.front();
+  }
+
+  Result<> Save(const Profile& profile, const OutputFile& output) const {
+    auto selected = Select(profile, selection_);
+    PROFD_TRY(selected);
+    const bool is_recording = Format() == FileFormat::kPprof;
+    const std::string bytes =
+        is_recording ? WritePprof(profile) : Render(*selected, Format(), {.title = Title(), .selection = selection_});
+    PROFD_TRY(output.Write(bytes));
+
+    const auto measure = MeasureOf(profile.info, selection_.type);
+    PROFD_TRY(measure);
+    Summarise({std::move(*selected), *measure}, selection_);
+    if (output_ == "-") return {};
+    Log(LogLevel::kInfo, "Wrote {} ({}).{}", output_, FormatSize(static_cast<int64_t>(bytes.size())),
+        is_recording ? fmt::format(" Explore it with `profctl top --input {}`.", output_) : "");
+    return {};
+  }
+
+  RecordPlan plan_;
+  std::string output_;
+  Selection selection_;
+};
+
+const Registration<RecordCommand> kRecord(
+    "record", "Profile a command (after --), a process, a cgroup or the whole machine, with no daemon",
+    "  sudo profctl record -- make -j8\n"
+    "  sudo profctl record -p 1234 -d 30s -o server.pprof\n"
+    "  sudo profctl record -d 10s -o machine.html\n"
+    "  sudo profctl record -e page-faults -- ./loader big.csv\n");
+
+}  // namespace
+}  // namespace profd

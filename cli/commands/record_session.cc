@@ -1,0 +1,132 @@
+#include "cli/commands/record_session.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "cli/common/wait.h"
+#include "profd/base/file.h"
+#include "profd/base/log.h"
+#include "profd/base/units.h"
+
+namespace profd {
+namespace {
+
+// How long a command that was told to stop is still recorded.
+constexpr Duration kShutdownGrace = std::chrono::seconds(1);
+constexpr Duration kProgressInterval = std::chrono::seconds(1);
+
+std::vector<std::string> DaemonArguments(const RecordPlan& plan, const Child* command) {
+  std::vector<std::string> arguments = {"--record", "--frequency", std::to_string(plan.frequency)};
+  if (!plan.event.empty()) arguments.insert(arguments.end(), {"--event", plan.event});
+  if (command != nullptr) arguments.insert(arguments.end(), {"--pid", std::to_string(command->pid()), "--from-exec"});
+  if (plan.pid != 0) arguments.insert(arguments.end(), {"--pid", std::to_string(plan.pid)});
+  if (!plan.cgroup.empty()) arguments.insert(arguments.end(), {"--cgroup", CgroupPath(plan.cgroup)});
+  return arguments;
+}
+
+std::string DescribePlan(const RecordPlan& plan) {
+  std::string target = "the whole machine";
+  if (plan.pid != 0) target = fmt::format("process {}", plan.pid);
+  if (!plan.cgroup.empty()) target = "cgroup " + CgroupPath(plan.cgroup);
+  if (!plan.command_line.empty()) target = plan.command_line.front();
+  return fmt::format("Recording {} {}{}. Ctrl-C stops.", target,
+                     plan.event.empty() ? fmt::format("at {} Hz", plan.frequency) : "by " + plan.event,
+                     plan.duration == Duration{} ? "" : " for " + FormatDuration(plan.duration));
+}
+
+// One line of the terminal that is written over, and cleared at the end.
+class ProgressLine {
+ public:
+  explicit ProgressLine(bool shown) : shown_(shown) {}
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() { Show(""); }
+
+  bool shown() const { return shown_; }
+  void Show(const std::string& text) const {
+    if (shown_) std::ignore = WriteAll(STDERR_FILENO, "standard error", "\r\033[K" + text);
+  }
+
+ private:
+  bool shown_;
+};
+
+}  // namespace
+
+Result<RecordSession> RecordSession::Start(const RecordPlan& plan) {
+  auto signals = StopSignals::Catch();
+  PROFD_TRY(signals);
+  RecordSession session(plan, std::move(*signals));
+  if (plan.pid != 0) {
+    auto watched = WatchProcess(plan.pid);
+    PROFD_TRY(watched);
+    session.watched_ = std::move(*watched);
+  }
+  if (!plan.command_line.empty()) {
+    auto command = Child::Hold(plan.command_line);
+    PROFD_TRY(command);
+    session.command_ = std::make_unique<Child>(std::move(*command));
+  }
+  auto daemon = PrivateDaemon::Start(DaemonArguments(plan, session.command_.get()));
+  PROFD_TRY(daemon);
+  session.daemon_ = std::move(*daemon);
+  return session;
+}
+
+Result<> RecordSession::Launch() {
+  if (!command_ || isatty(STDERR_FILENO) != 0) Log(LogLevel::kInfo, "{}", DescribePlan(plan_));
+  return command_ ? command_->Release() : Result<>();
+}
+
+Result<Profile> RecordSession::Collect() {
+  PROFD_TRY(WaitForEnd());
+  auto profile =
+      daemon_->client().GetProfile({.selection = {.type = TypeChoice::kWall, .include_idle = true}, .final = true});
+  for (const std::string& message : daemon_->Messages()) Log(LogLevel::kInfo, "{}", message);
+  daemon_.reset();
+  return profile;
+}
+
+Result<> RecordSession::WaitForEnd() {
+  const MonoTime start = MonoNow();
+  const MonoTime deadline = plan_.duration == Duration{} ? MonoTime::max() : start + plan_.duration;
+  // A command's own output would be garbled by it.
+  const ProgressLine progress(!command_ && isatty(STDERR_FILENO) != 0);
+  while (MonoNow() < deadline) {
+    progress.Show(fmt::format("  {:.0f} s{}", Seconds(MonoNow() - start),
+                              plan_.duration == Duration{} ? "" : fmt::format(" of {:g}", Seconds(plan_.duration))));
+    const auto ready =
+        WaitForReadable({signals_.fd(), command_ ? command_->exit_fd() : watched_.get(), daemon_->exit_fd()},
+                        progress.shown() ? std::min(deadline, MonoNow() + kProgressInterval) : deadline);
+    if (!ready) continue;
+    if (*ready == daemon_->exit_fd()) return daemon_->ExitError();
+    if (*ready == signals_.fd() && command_) {
+      PassOnSignal();
+      command_->ExitsWithin(kShutdownGrace);
+    }
+    return {};
+  }
+  timed_out_ = true;
+  return {};
+}
+
+void RecordSession::PassOnSignal() const {
+  const StopSignals::Received received = signals_.Take();
+  if (!received.from_terminal) command_->Signal(received.signal);
+}
+
+int RecordSession::Finish() {
+  if (!command_) return 0;
+  const bool cut_short = timed_out_ && !command_->ExitsWithin({});
+  if (cut_short) {
+    Log(LogLevel::kInfo, "The time is up, so {} gets SIGTERM.", plan_.command_line.front());
+    command_->Signal(SIGTERM);
+  }
+  while (WaitForReadable({command_->exit_fd(), signals_.fd()}) == signals_.fd()) PassOnSignal();
+  const int status = command_->Wait();
+  return cut_short && status == 128 + SIGTERM ? 0 : status;
+}
+
+}  // namespace profd

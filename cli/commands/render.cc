@@ -1,0 +1,57 @@
+#include "cli/commands/render.h"
+
+#include <array>
+#include <utility>
+
+#include "cli/common/command.h"
+#include "profd/format/folded.h"
+#include "profd/format/pprof.h"
+
+namespace profd {
+
+std::optional<FileFormat> FormatOfPath(std::string_view path) {
+  constexpr auto kExtensions = std::to_array<std::pair<std::string_view, FileFormat>>({
+      {".folded", FileFormat::kFolded},
+      {".collapsed", FileFormat::kFolded},
+      {".txt", FileFormat::kFolded},
+      {".pprof", FileFormat::kPprof},
+      {".prof", FileFormat::kPprof},
+      {".pb", FileFormat::kPprof},
+      {".pb.gz", FileFormat::kPprof},
+      {".pprof.gz", FileFormat::kPprof},
+      {".svg", FileFormat::kSvg},
+      {".html", FileFormat::kHtml},
+      {".htm", FileFormat::kHtml},
+      {".json", FileFormat::kSpeedscope},
+      {".speedscope", FileFormat::kSpeedscope},
+  });
+  for (const auto& [extension, format] : kExtensions) {
+    if (path.ends_with(extension)) return format;
+  }
+  return std::nullopt;
+}
+
+Result<OutputFile> OpenOutput(const std::string& path, FileFormat format) {
+  if (format > FileFormat::kPprof) return FailUsage("this build writes only folded and pprof");
+  auto output = OutputFile::Open(path);
+  if (output && format == FileFormat::kPprof && output->IsTerminal()) {
+    return FailUsage("pprof is binary, and would garble the terminal: add -o FILE, or redirect it");
+  }
+  return output;
+}
+
+std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options) {
+  switch (format) {
+    case FileFormat::kPprof:
+      // Totals beside a part of each thread's samples would be read back as time that was not sampled.
+      return WritePprof(profile, {.type = options.selection.type, .thread_totals = !SplitsThreads(options.selection)});
+    case FileFormat::kSvg:
+    case FileFormat::kHtml:
+    case FileFormat::kSpeedscope:
+    case FileFormat::kFolded:
+      break;
+  }
+  return WriteFolded(profile, {options.threads, options.lines, options.wakers, options.count_samples});
+}
+
+}  // namespace profd

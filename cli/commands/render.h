@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "cli/common/output_file.h"
+#include "profd/flame/flame.h"
+#include "profd/profile/profile.h"
+
+namespace profd {
+
+enum class FileFormat : uint8_t { kFolded, kPprof, kSvg, kHtml, kSpeedscope };
+template <>
+inline constexpr auto kEnumNames<FileFormat> =
+    std::to_array<std::string_view>({"folded", "pprof", "svg", "html", "speedscope"});
+
+// By the extension.
+std::optional<FileFormat> FormatOfPath(std::string_view path);
+
+// Also refuses to put a binary format on a terminal.
+Result<OutputFile> OpenOutput(const std::string& path, FileFormat format);
+
+// The profile was selected by `options.selection`.
+std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options);
+
+}  // namespace profd

@@ -1,0 +1,122 @@
+#include "profd/api/status.h"
+
+#include <algorithm>
+
+#include "cli/common/client.h"
+#include "cli/common/command.h"
+#include "profd/base/calendar.h"
+#include "profd/base/text.h"
+#include "profd/base/units.h"
+
+namespace profd {
+namespace {
+
+std::string StatusLine(std::string_view title, std::string_view text) {
+  return fmt::format("{:<11}{}\n", title, Printable(text));
+}
+
+// "ring full 12, throttled 3", largest first and without the zeros.
+std::string Breakdown(const std::map<std::string, int64_t>& counts) {
+  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
+  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, int64_t>::second);
+  std::string text;
+  for (const auto& [name, count] : sorted) {
+    if (count != 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, FormatCount(count));
+  }
+  return text;
+}
+
+std::string DescribeScope(const Status& status) {
+  if (status.scope_pid != 0) return fmt::format("process {} and its descendants", status.scope_pid);
+  if (status.scope_cgroups.empty()) return "the whole machine";
+  std::string text;
+  for (const std::string& cgroup : status.scope_cgroups) text.append(cgroup).append(", ");
+  return text + "and kernel threads";
+}
+
+std::string CollectionLines(const Status& status) {
+  const Health& health = status.health;
+  const std::string lost = Breakdown(health.samples_lost);
+  std::string text = StatusLine(
+      "Daemon", fmt::format("profd {}, pid {}, up {}", status.version, status.pid, FormatDuration(status.uptime)));
+  text += StatusLine("Sampling", health.paused ? "paused: `sudo profctl resume` starts it again"
+                                               : fmt::format("{} Hz on {} CPUs", health.frequency, health.cpus));
+  text += StatusLine("Scope", DescribeScope(status));
+  text +=
+      StatusLine("Samples", fmt::format("{} taken, {} reported, {}; {} stacks of waits",
+                                        FormatCount(health.samples_taken), FormatCount(health.samples_reported),
+                                        lost.empty() ? "none lost" : "lost: " + lost, FormatCount(health.wait_stacks)));
+  text +=
+      StatusLine("Cost", fmt::format("{} of CPU ({:.3f}% of one core), {} of memory", FormatDuration(health.own_cpu),
+                                     100 * Seconds(health.own_cpu) / std::max(Seconds(status.uptime), 1e-3),
+                                     FormatSize(health.memory_bytes)));
+  for (const std::string& limit : health.limited) text += StatusLine("Limited", limit);
+  if (const std::string incidents = Breakdown(health.incidents); !incidents.empty()) {
+    text += StatusLine("Incidents", incidents);
+  }
+  return text;
+}
+
+std::string StackLines(const Health& health) {
+  if (health.user_stacks == 0) return StatusLine("Stacks", "no user stacks yet");
+  std::string text = StatusLine(
+      "Stacks", fmt::format("{} complete, {} named, of {}", FormatShare(health.stacks_complete, health.user_stacks),
+                            FormatShare(health.stacks_named, health.user_stacks), FormatCount(health.user_stacks)));
+  if (const std::string cut = Breakdown(health.stacks_cut); !cut.empty()) text += StatusLine("", "cut: " + cut);
+  for (const BinaryGap& gap : health.binary_gaps) {
+    text += StatusLine("", fmt::format("{}: {} cut, {} unnamed: {}", gap.path, FormatCount(gap.cut_stacks),
+                                       FormatCount(gap.unnamed_stacks), gap.problem));
+    if (!gap.fix.empty()) text += StatusLine("", "  fix: " + gap.fix);
+  }
+  return text;
+}
+
+std::string StoreLines(const StoreStatus& store) {
+  const std::string place = store.path.empty() ? "in memory only"
+                                               : fmt::format("{} of {} in {}", FormatSize(store.bytes),
+                                                             FormatSize(store.max_bytes), store.path);
+  return StatusLine("History", place + (store.oldest == WallTime{} ? "" : ", from " + FormatLocalTime(store.oldest))) +
+         (store.problem.empty() ? "" : StatusLine("", store.problem));
+}
+
+std::string PushLines(const PushStatus& push) {
+  if (push.url.empty()) return "";
+  return StatusLine("Push",
+                    fmt::format("{}: {} sent, {} failed, {} dropped, {} queued", push.url, FormatCount(push.sent),
+                                FormatCount(push.failed), FormatCount(push.dropped), FormatSize(push.queued_bytes))) +
+         (push.problem.empty() ? "" : StatusLine("", push.problem));
+}
+
+std::string FeatureLines(const std::vector<Feature>& features) {
+  std::string text;
+  for (const Feature& feature : features) {
+    text += StatusLine(text.empty() ? "Features" : "",
+                       fmt::format("{:<4}{}{}{}", feature.available ? "yes" : "no", feature.name,
+                                   feature.detail.empty() ? "" : ": ", feature.detail));
+  }
+  return text;
+}
+
+class StatusCommand : public Command {
+ public:
+  void Declare(Options& options) override { options.AddFlag("--json", json_, "Print JSON"); }
+
+  Result<int> Run(const Globals& globals) override {
+    const auto status = DaemonClient(globals.socket).GetStatus();
+    PROFD_TRY(status);
+    PROFD_TRY(Print(json_ ? StatusToJson(*status)
+                          : CollectionLines(*status) + StackLines(status->health) + StoreLines(status->store) +
+                                PushLines(status->push) + FeatureLines(status->health.features)));
+    return 0;
+  }
+
+ private:
+  bool json_ = false;
+};
+
+const Registration<StatusCommand> kStatus("status", "Show what the daemon collects, misses and costs",
+                                          "  profctl status\n"
+                                          "  profctl status --json\n");
+
+}  // namespace
+}  // namespace profd

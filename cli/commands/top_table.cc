@@ -1,0 +1,58 @@
+#include "cli/commands/top_table.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "profd/base/text.h"
+#include "profd/base/units.h"
+#include "profd/format/table.h"
+
+namespace profd {
+
+std::string ColumnTitle(std::string_view name) {
+  std::string title(name);
+  std::ranges::transform(title, title.begin(), [](unsigned char c) { return std::toupper(c); });
+  return title;
+}
+
+std::string TopTable(const Top& top, GroupKey key, TypeChoice type, const Measure& measure, Duration observed) {
+  const bool has_self = key == GroupKey::kFunction || key == GroupKey::kModule;
+  const bool has_average = !has_self && measure.IsTime() && observed > Duration{};
+  const bool has_module = std::ranges::any_of(top.rows, [](const TopRow& row) { return !row.module.empty(); });
+
+  std::vector<TextTable::Column> columns;
+  if (has_self) columns = {{"SELF"}, {"SELF%"}};
+  columns.insert(columns.end(), {{"TOTAL"}, {"TOTAL%"}});
+  if (has_average) columns.push_back({type == TypeChoice::kCpu ? "CPUS" : "THREADS"});
+  if (top.idle > 0) columns.push_back({"IDLE"});
+  if (has_module) columns.push_back({"MODULE", TextTable::Align::kLeft});
+  columns.push_back({ColumnTitle(NameOf(key)), TextTable::Align::kLeft});
+
+  TextTable table(std::move(columns));
+  for (const TopRow& row : top.rows) {
+    std::vector<std::string> cells;
+    if (has_self) cells = {FormatValue(row.self, measure), FormatShare(row.self, top.total)};
+    cells.insert(cells.end(), {FormatValue(row.total, measure), FormatShare(row.total, top.total)});
+    if (has_average) cells.push_back(fmt::format("{:.2f}", Seconds(Duration(row.total)) / Seconds(observed)));
+    if (top.idle > 0) cells.push_back(row.idle == 0 ? "-" : FormatValue(row.idle, measure));
+    if (has_module) cells.push_back(row.module);
+    cells.push_back(row.name);
+    table.AddRow(std::move(cells));
+  }
+  return table.Render();
+}
+
+std::string NeighboursTable(std::string_view function, const Neighbours& neighbours, const Measure& measure) {
+  const auto section = [&](const char* title, const std::vector<Neighbour>& rows) {
+    TextTable table({{"TOTAL"}, {"SHARE"}, {title, TextTable::Align::kLeft}});
+    for (const Neighbour& row : rows) {
+      table.AddRow({FormatValue(row.value, measure), FormatShare(row.value, neighbours.total), row.name});
+    }
+    return rows.empty() ? "" : "\n" + table.Render();
+  };
+  return fmt::format("{}: total {}, self {}\n", Printable(function), FormatValue(neighbours.total, measure),
+                     FormatValue(neighbours.self, measure)) +
+         section("CALLER", neighbours.callers) + section("CALLEE", neighbours.callees);
+}
+
+}  // namespace profd

@@ -1,0 +1,133 @@
+#include "cli/common/client.h"
+
+#include <strings.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "profd/base/file.h"
+#include "profd/base/text.h"
+#include "profd/base/unique_fd.h"
+#include "profd/base/units.h"
+#include "profd/format/input.h"
+
+namespace profd {
+namespace {
+
+// A week of history, or the end of a long recording, can take a while.
+constexpr Duration kProfilePatience = std::chrono::minutes(2);
+
+Failure ConnectionError(const std::string& path, Duration patience, int code) {
+  const auto with_code = [code](std::string message) { return Failure(Error{std::move(message), code}); };
+  switch (code) {
+    case ENOENT:
+    case ECONNREFUSED:
+      return with_code(
+          fmt::format("no daemon is listening on {}: start it with `sudo systemctl start profd`, name its socket with "
+                      "--socket, or do without it by `sudo profctl record`",
+                      path));
+    case EACCES:
+    case EPERM:
+      return with_code(
+          fmt::format("no permission to use {}: use sudo, or join the group with `sudo usermod -aG profd $USER` and "
+                      "log in again",
+                      path));
+    case EAGAIN:
+      return with_code(fmt::format("the daemon on {} has not answered in {}: see whether it is stopped or overloaded",
+                                   path, FormatDuration(patience)));
+    case EPIPE:
+    case ECONNRESET:
+      return with_code(fmt::format("the daemon on {} hung up before it had answered: see its log", path));
+    default:
+      return FailErrno(path, code);
+  }
+}
+
+Result<UniqueFd> Connect(const std::string& path, Duration patience) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.empty() || path.size() >= sizeof(address.sun_path)) {
+    return Fail("'{}' cannot be a socket: the path must have 1 to {} bytes", path, sizeof(address.sun_path) - 1);
+  }
+  path.copy(address.sun_path, path.size());
+  UniqueFd connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  if (!connection) return FailErrno("socket");
+  const int64_t microseconds = patience / std::chrono::microseconds(1);
+  const timeval timeout{.tv_sec = microseconds / 1'000'000, .tv_usec = microseconds % 1'000'000};
+  for (const int direction : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    setsockopt(connection.get(), SOL_SOCKET, direction, &timeout, sizeof(timeout));
+  }
+  if (TEMP_FAILURE_RETRY(connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof(address))) != 0) {
+    return ConnectionError(path, patience, errno);
+  }
+  return connection;
+}
+
+std::optional<size_t> ContentLength(std::string_view head) {
+  constexpr std::string_view kHeader = "\ncontent-length: ";
+  for (const std::string_view line : Split(head, '\r')) {
+    if (line.size() > kHeader.size() && strncasecmp(line.data(), kHeader.data(), kHeader.size()) == 0) {
+      return ParseDecimal<size_t>(line.substr(kHeader.size()));
+    }
+  }
+  return std::nullopt;
+}
+
+Result<std::string> BodyOf(std::string response, const std::string& path) {
+  constexpr std::string_view kVersion = "HTTP/1.1 ";
+  constexpr std::string_view kEndOfHead = "\r\n\r\n";
+  if (!response.empty() && !response.starts_with(kVersion)) return Fail("what listens on {} is not profd", path);
+  const size_t head_size = response.find(kEndOfHead);
+  if (head_size == std::string::npos) return ConnectionError(path, {}, ECONNRESET);
+  const std::string head = response.substr(0, head_size);
+  response.erase(0, head_size + kEndOfHead.size());
+  if (response.size() < ContentLength(head).value_or(0)) return ConnectionError(path, {}, ECONNRESET);
+  if (head[kVersion.size()] == '2') return response;
+  const std::string& message = response.empty() ? head : response;
+  return Fail("{}", message.substr(0, message.find_first_of("\r\n")));
+}
+
+// The daemon closes the connection after its answer, so a client this small is enough, and loads no TLS library.
+Result<std::string> Exchange(const std::string& socket, std::string_view method, std::string_view path,
+                             const Parameters& parameters, Duration patience) {
+  const auto connection = Connect(socket, patience);
+  PROFD_TRY(connection);
+  const std::string request =
+      fmt::format("{} {}{}{} HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\nContent-Length: 0\r\n\r\n", method,
+                  path, parameters.empty() ? "" : "?", EncodeParameters(parameters));
+  if (TEMP_FAILURE_RETRY(send(connection->get(), request.data(), request.size(), MSG_NOSIGNAL)) < 0) {
+    return ConnectionError(socket, patience, errno);
+  }
+  auto response = ReadAll(connection->get(), "the daemon's answer", kMaxInputBytes);
+  if (response) return BodyOf(std::move(*response), socket);
+  return response.error().code == EFBIG ? response : ConnectionError(socket, patience, response.error().code);
+}
+
+}  // namespace
+
+Result<std::string> DaemonClient::Get(std::string_view path, const Parameters& parameters, Duration patience) const {
+  return Exchange(socket_, "GET", path, parameters, patience);
+}
+
+Result<std::string> DaemonClient::Post(std::string_view path, const Parameters& parameters, Duration patience) const {
+  return Exchange(socket_, "POST", path, parameters, patience);
+}
+
+Result<Profile> DaemonClient::GetProfile(const ProfileQuery& query) const {
+  const auto body = Get("/v1/profile", ToParameters(query), kProfilePatience);
+  PROFD_TRY(body);
+  auto profile = ReadProfile(*body);
+  if (!profile) return Fail("cannot read the daemon's answer: {}", profile.error().message);
+  return profile;
+}
+
+Result<Status> DaemonClient::GetStatus() const {
+  const auto body = Get("/v1/status");
+  PROFD_TRY(body);
+  return StatusFromJson(*body);
+}
+
+bool DaemonClient::Absent() const {
+  const auto connection = Connect(socket_, kPatience);
+  return !connection && (connection.error().code == ENOENT || connection.error().code == ECONNREFUSED);
+}
+
+}  // namespace profd

@@ -1,0 +1,16 @@
+#include "cli/common/command.h"
+
+#include <unistd.h>
+
+#include "profd/base/file.h"
+
+namespace profd {
+
+std::vector<CommandInfo>& Commands() {
+  static std::vector<CommandInfo> commands;
+  return commands;
+}
+
+Result<> Print(std::string_view text) { return WriteAll(STDOUT_FILENO, "standard output", text); }
+
+}  // namespace profd

@@ -1,0 +1,49 @@
+#include "cli/common/source.h"
+
+#include <unistd.h>
+
+#include "profd/base/calendar.h"
+#include "profd/base/file.h"
+#include "profd/format/input.h"
+
+namespace profd {
+
+Result<ProfileSource> ProfileSource::Open(const Globals& globals, const std::string& input) {
+  ProfileSource source;
+  if (input.empty()) {
+    source.client_.emplace(globals.socket);
+    return source;
+  }
+  source.input_ = input == "-" ? "standard input" : input;
+  const auto bytes =
+      input == "-" ? ReadAll(STDIN_FILENO, source.input_, kMaxInputBytes) : ReadFile(input, kMaxInputBytes);
+  PROFD_TRY(bytes);
+  auto profile = ReadProfile(*bytes);
+  if (!profile) return Fail("cannot read {}: {}", source.input_, profile.error().message);
+  source.file_ = std::move(*profile);
+  return source;
+}
+
+Result<ProfileSource> ProfileSource::OpenOrStart(const Globals& globals, const std::string& input) {
+  auto source = Open(globals, input);
+  if (!source || !source->client_ || globals.socket_given || geteuid() != 0 || !source->client_->Absent()) {
+    return source;
+  }
+  auto daemon = PrivateDaemon::Start({});
+  PROFD_TRY(daemon);
+  source->private_daemon_ = std::move(*daemon);
+  source->client_ = source->private_daemon_->client();
+  return source;
+}
+
+Result<Profile> ProfileSource::Fetch(const ProfileQuery& query) const {
+  if (client_) return client_->GetProfile(query);
+  const TimeRange& range = file_.info.range;
+  if (range != TimeRange{} && (query.since > range.end || query.until.value_or(WallTime::max()) < range.start)) {
+    return Fail("{} covers {}, which is outside the range: leave out --since and --until", input_,
+                FormatTimeRange(range));
+  }
+  return Select(file_, query.selection);
+}
+
+}  // namespace profd
