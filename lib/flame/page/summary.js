@@ -1,0 +1,21 @@
+import { formatDuration, formatRange, formatValue } from "./units.js";
+
+/** @param {Coverage} coverage */
+function coverageWords({ start_ms, end_ms, observed_ns }) {
+  const words = [];
+  if (observed_ns > 0) words.push(`from ${formatDuration(observed_ns)} observed`);
+  if (start_ms > 0) words.push(formatRange(start_ms, end_ms));
+  return words.length === 0 ? "" : ` ${words.join(", ")}`;
+}
+
+/**
+ * How much a profile holds, and of when.
+ * @param {import("./tree.js").CallTree} tree
+ */
+export function summaryOf({ data, total }) {
+  const after = formatValue(total.value[0], data.unit) + coverageWords(data.coverage);
+  if (!data.baseline) return after;
+  const scaled = data.baseline_scale === 1 ? "" : " (scaled)";
+  const before = formatValue(total.before[0], data.unit) + scaled + coverageWords(data.baseline);
+  return `Before: ${before}. After: ${after}.`;
+}

@@ -1,0 +1,98 @@
+#include "lib/flame/stack_lines.h"
+
+#include <algorithm>
+
+#include "lib/query/waits.h"
+#include "profd/base/text.h"
+
+namespace profd {
+namespace {
+
+LabelKind KindOfFrame(FrameKind kind) {
+  switch (kind) {
+    case FrameKind::kKernel:
+      return LabelKind::kKernel;
+    case FrameKind::kJit:
+      return LabelKind::kJit;
+    case FrameKind::kMarker:
+      return LabelKind::kMarker;
+    case FrameKind::kUser:
+      break;
+  }
+  return LabelKind::kUser;
+}
+
+Label LabelOf(const Dictionary& names, const PathStep& step, const PathOptions& options) {
+  Label label{.name = Printable(StepName(names, step, options)), .kind = LabelKind::kTask};
+  if (step.kind == StepKind::kFrame) {
+    const Frame frame = names[step.frame];
+    label.kind = KindOfFrame(frame.kind);
+    label.inlined = frame.inlined;
+    label.module = Printable(names[frame.module]);
+  }
+  if (step.of_waker || step.kind == StepKind::kWakerDivider) label.kind = LabelKind::kWaker;
+  return label;
+}
+
+// Equal for steps that are sure to have the same label.
+uint64_t StepIdentity(const PathStep& step) {
+  const uint64_t id = step.kind == StepKind::kFrame ? Index(step.frame) : Index(step.task);
+  return id << 16U | Index(step.kind) << 8U | Index(step.of_waker);
+}
+
+// As in `top`, a wait is the self time of the function that asked for it.
+uint32_t SelfDepth(const Dictionary& names, const SampleKey& key, std::span<const PathStep> steps) {
+  const size_t own_steps = std::ranges::find(steps, StepKind::kWakerDivider, &PathStep::kind) - steps.begin();
+  const bool is_wait = key.type != TimeType::kCpu && key.stack != StackId::kEmpty;
+  return std::max<size_t>(1, own_steps - (is_wait ? WaitSite(names, key.stack) : 0));
+}
+
+}  // namespace
+
+StackLines::StackLines(const Profile& profile, const FlameOptions& options, const Profile* baseline) {
+  Add(profile, options, false);
+  if (baseline != nullptr) Add(*baseline, options, true);
+  std::erase_if(lines_, [](const StackLine& line) { return line.amounts.value == 0 && line.amounts.before == 0; });
+  std::ranges::sort(lines_, std::ranges::lexicographical_compare, &StackLine::labels);
+}
+
+void StackLines::Add(const Profile& profile, const FlameOptions& options, bool is_baseline) {
+  const PathOptions path_options{.threads = options.threads, .lines = options.lines, .wakers = options.wakers};
+  boost::unordered_flat_map<uint64_t, uint32_t> label_of_step;
+  std::vector<PathStep> steps;
+  std::vector<uint32_t> path;
+  for (const Sample& sample : profile.samples()) {
+    const int64_t value = options.count_samples ? sample.amount.samples : sample.amount.value;
+    if (value <= 0) continue;
+    BuildPath(profile.names, sample.key, path_options, steps);
+    path.clear();
+    for (const PathStep& step : steps) {
+      const auto [entry, added] = label_of_step.try_emplace(StepIdentity(step));
+      if (added) entry->second = Intern(LabelOf(profile.names, step, path_options));
+      path.push_back(entry->second);
+    }
+    if (path.empty()) path.push_back(Intern({.name = "[unknown]", .kind = LabelKind::kMarker}));
+    path.push_back(SelfDepth(profile.names, sample.key, steps));
+
+    const uint32_t id = paths_.Intern(path);
+    lines_.resize(paths_.size());
+    StackLine& line = lines_[id];
+    line.labels = paths_[id].first(path.size() - 1);
+    line.self_depth = path.back();
+    (is_baseline ? line.amounts.before : line.amounts.value) += value;
+    if (!is_baseline && sample.key.type != TimeType::kCpu) line.amounts.waiting += value;
+  }
+}
+
+uint32_t StackLines::Intern(Label label) {
+  const std::string key = fmt::format("{} {} {}", NameOf(label.kind), label.inlined, label.name);
+  const auto [entry, added] = label_ids_.try_emplace(key, labels_.size());
+  if (added) {
+    labels_.push_back(std::move(label));
+  } else if (labels_[entry->second].module != label.module) {
+    labels_[entry->second].module.clear();
+  }
+  return entry->second;
+}
+
+}  // namespace profd
