@@ -1,0 +1,1 @@
+profd_library(web profd_flame profd_http)
