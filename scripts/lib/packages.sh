@@ -14,7 +14,8 @@ test_packages=(
   clang-format-16 clang-tidy-22 dpkg-dev file jq libbenchmark-dev libclang-rt-16-dev libgmock-dev libgtest-dev
   librapidcheck-dev man-db mold ninja-build node-typescript shellcheck zsh
   # Programs to profile
-  dwz fuse3 golang-go libfuse3-dev lld lld-16 musl-tools nodejs python3 redis-server redis-tools xz-utils
+  default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld lld-16 musl-tools nodejs python3 redis-server redis-tools
+  rustc xz-utils
   # Real consumers of what profd writes
   chromium chromium-driver curl debuginfod fonts-dejavu-core libdevel-nytprof-perl prometheus sqlite3 tmux
   # The guest
