@@ -1,0 +1,1 @@
+profd_library(history profd_store profd_query)

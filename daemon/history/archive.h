@@ -1,0 +1,69 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "daemon/history/fault.h"
+#include "daemon/store/store.h"
+#include "profd/base/unique_fd.h"
+
+namespace profd {
+
+struct ArchiveOptions {
+  std::string directory;  // empty keeps everything in memory
+  StoreLimits limits;
+  size_t memory_size = 4 * kMiB;  // of the windows that are kept in memory in place of the disk
+  bool operator==(const ArchiveOptions&) const = default;
+};
+
+// The store on disk, and one in memory that takes over for as long as the disk fails.
+// One thread makes the changes. View and status are for any thread, and never wait for the disk.
+class Archive {
+ public:
+  // Fails only if another daemon has the directory. Any other problem is in the status, and later ones are logged too.
+  static Result<std::unique_ptr<Archive>> Open(ArchiveOptions options);
+
+  void Append(WindowId id, const Profile& window, WindowId keep_whole);
+  void Age(WallTime now, WindowId keep_whole);
+  void SetLimits(const StoreLimits& limits, size_t memory_size);
+  // Tries the disk again, and moves there what memory has held meanwhile.
+  void Recover();
+  // Acts on a failure that a reader of `store` met.
+  void OnFailure(const std::shared_ptr<Store>& store, const Error& error);
+  WindowId last_id() const { return stores_.disk ? stores_.disk->last_id() : 0; }
+
+  struct Stores {
+    std::shared_ptr<Store> disk;  // either may be null
+    std::shared_ptr<Store> memory;
+    WindowId first_in_memory = 0;  // the disk may come to hold these too while they are being read
+  };
+  Stores View() const;
+  HistoryStatus status() const;
+
+ private:
+  std::string Path() const;
+  StoreLimits MemoryLimits() const;
+  Result<> LockDirectory();
+  Result<> OpenDisk();
+  Result<> SetAside(const Error& damage);
+  Result<> AppendToMemory(WindowId id, const Profile& window, WindowId keep_whole);
+  void OnDiskFailure(const Error& error);
+  void Publish();
+
+  ArchiveOptions options_;
+  UniqueFd lock_;
+  Stores stores_;
+  std::string failure_;  // why the disk is not being written
+  int failure_code_ = 0;
+  std::string set_aside_;  // the last damage, which stays in the status
+  bool opened_ = false;
+  int windows_since_attempt_ = 0;
+
+  mutable std::mutex mutex_;
+  Stores published_;
+  HistoryStatus status_;
+};
+
+}  // namespace profd

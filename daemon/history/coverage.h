@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "daemon/store/window.h"
+
+namespace profd {
+
+// The parts of `asked` that none of `covered` reaches. The epoch and WallTime::max() are open ends.
+std::vector<TimeRange> GapsIn(const TimeRange& asked, std::vector<TimeRange> covered);
+
+// In order of time, with neighbours merged so that there are at most `points`. Gaps go last.
+std::vector<Activity> ToTimeline(std::vector<Activity> activities, size_t points);
+
+// Makes a slice start exactly where the last one ended, unless there was a gap. If the clock stepped during it, it gets
+// the range that the clock would now give it.
+void SettleRange(ProfileInfo& slice, WallTime last_end);
+
+// A clock that is set years ahead by mistake would expire all history, so a step forward counts only once it has held.
+class AgeingClock {
+ public:
+  // Nothing while the wall clock is in doubt.
+  std::optional<WallTime> Now(WallTime wall, MonoTime mono);
+
+ private:
+  std::optional<Duration> offset_;
+  MonoTime doubtful_until_;
+};
+
+}  // namespace profd

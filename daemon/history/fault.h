@@ -1,0 +1,19 @@
+#pragma once
+
+#include "profd/api/status.h"
+#include "profd/profile/sample.h"
+
+namespace profd {
+
+enum class HistoryFault : uint8_t { kNone, kDiskFull, kReadOnly, kDamaged, kNewerFormat, kSlowDisk, kOther };
+
+template <>
+inline constexpr auto kEnumNames<HistoryFault> =
+    std::to_array<std::string_view>({"", "disk full", "read-only", "damaged", "newer format", "slow disk", "other"});
+
+struct HistoryStatus {
+  StoreStatus store;
+  HistoryFault fault = HistoryFault::kNone;  // the kind of `store.problem`
+};
+
+}  // namespace profd

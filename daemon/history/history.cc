@@ -1,0 +1,193 @@
+#include "daemon/history/history.h"
+
+#include <algorithm>
+
+#include "profd/base/calendar.h"
+#include "profd/profile/rare_stacks.h"
+
+namespace profd {
+namespace {
+
+// No run makes this many windows, and runs number theirs from the time in nanoseconds, so their ids never meet.
+constexpr WindowId kIdsPerRun = 100'000'000;
+// A query that is under way may have taken these from memory, though they have been dropped there since.
+constexpr WindowId kWindowsDuringQuery = 3;
+constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more block
+
+size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
+size_t QueryMemory(const HistoryOptions& options) { return options.memory * 2 / 5; }
+
+ArchiveOptions ToArchiveOptions(const HistoryOptions& options) {
+  return {.directory = options.directory,
+          .limits = {.max_size = options.max_size,
+                     .max_age = options.max_age,
+                     .block_memory = options.memory / 5,
+                     .roll_up = !options.keep_everything},
+          .memory_size = options.keep_everything ? options.memory : options.memory / 4};
+}
+
+bool NearOverflow(const Profile& profile) {
+  double samples = 0;
+  double threads = 0;
+  for (const Sample& sample : profile.samples()) samples += static_cast<double>(sample.amount.value);
+  for (const ThreadRow& row : profile.threads()) threads += static_cast<double>(row.totals.blocked.count());
+  return std::max(samples, threads) > kLargestTotal;
+}
+
+}  // namespace
+
+Result<std::unique_ptr<History>> History::Open(const HistoryOptions& options) {
+  Result<std::unique_ptr<Archive>> archive = Archive::Open(ToArchiveOptions(options));
+  PROFD_TRY(archive);
+  return std::unique_ptr<History>(new History(options, std::move(*archive)));
+}
+
+History::History(const HistoryOptions& options, std::unique_ptr<Archive> archive)
+    : archive_(std::move(archive)),
+      first_id_(std::max<WindowId>(WallNow().time_since_epoch().count(), archive_->last_id() + kIdsPerRun)),
+      recent_(first_id_) {
+  Reconfigure(options);
+}
+
+History::~History() {
+  recent_.EndWindow();
+  writer_.Stop();
+  StoreWindows();
+  archive_->Recover();
+}
+
+void History::Reconfigure(const HistoryOptions& options) {
+  recent_.SetLimits(RecentMemory(options), QueryMemory(options));
+  query_memory_ = QueryMemory(options);
+  writer_.Post([this, options] {
+    const ArchiveOptions archive = ToArchiveOptions(options);
+    archive_->SetLimits(archive.limits, archive.memory_size);
+    if (schedule_ > 0) archive_->Recover();
+    ++schedule_;
+    if (!options.keep_everything) AgeEvery(options.max_age, schedule_);
+  });
+}
+
+void History::Add(SharedProfile slice, bool ends_window) {
+  if (recent_.Add(std::move(slice), ends_window)) writer_.Post([this] { StoreWindows(); });
+}
+
+void History::StoreWindows() {
+  while (const std::optional<RecentWindows::Window> window = recent_.NextToStore()) {
+    archive_->Append(window->id, *MergeSlices(window->slices, query_memory_), KeepWhole());
+    recent_.MarkStored(window->id);
+  }
+}
+
+WindowId History::KeepWhole() const { return recent_.Slices().first_id - kWindowsDuringQuery; }
+
+void History::AgeEvery(Duration max_age, int schedule) {
+  if (schedule != schedule_) return;
+  if (const std::optional<WallTime> now = clock_.Now(WallNow(), MonoNow())) archive_->Age(*now, KeepWhole());
+  const Duration pause = std::clamp<Duration>(max_age / 16, std::chrono::seconds(1), std::chrono::minutes(10));
+  writer_.PostAt(MonoNow() + pause, [this, max_age, schedule] { AgeEvery(max_age, schedule); });
+}
+
+// Each window is taken from exactly one place, although it moves from memory to disk while we read.
+History::Sources History::SourcesOf(const TimeRange& range) const {
+  RecentWindows::View recent = recent_.Slices();  // first: what has left it is in the archive by now
+  const Archive::Stores stores = archive_->View();
+  WindowFilter filter{.range = range, .skip_from = recent.first_id, .skip_until = first_id_ + kIdsPerRun};
+  Sources sources;
+  const bool all_recent = !recent.slices.empty() && recent.slices.front()->info.range.start <= range.start;
+  if (stores.memory && !all_recent) {
+    sources.stores.emplace_back(stores.memory, filter);
+    filter.skip_from = std::min(filter.skip_from, stores.first_in_memory);
+  }
+  if (stores.disk && !all_recent) sources.stores.emplace(sources.stores.begin(), stores.disk, filter);
+  std::erase_if(recent.slices, [&](const SharedProfile& slice) { return !Overlap(slice->info.range, range); });
+  sources.slices = std::move(recent.slices);
+  return sources;
+}
+
+Failure History::ReadFailure(const std::shared_ptr<Store>& store, const Error& error) {
+  if (error.code == EINVAL || error.code == ECANCELED) return Failure(error);
+  writer_.Post([this, store, error] { archive_->OnFailure(store, error); });
+  if (error.code != EBADMSG) return Fail("the history cannot be read: {}", error.message);
+  return Fail("the history is damaged ({}) and is being set aside; ask again for what remains", error.message);
+}
+
+Result<> History::RequirePids(const Sources& sources) {
+  WallTime rolled_until;
+  for (auto [store, filter] : sources.stores) {
+    filter.min_level = 1;
+    const Result<std::vector<Activity>> rolled = store->table().Activities(filter);
+    if (!rolled) return ReadFailure(store, rolled.error());
+    for (const Activity& window : *rolled) rolled_until = std::max(rolled_until, window.range.end);
+  }
+  if (rolled_until == WallTime()) return {};
+  return Failure(Error{fmt::format("history up to {} is rolled up and has no pids, tids or CPU numbers; start later, "
+                                   "or select by name with --comm, --thread or --unit",
+                                   FormatLocalTime(std::chrono::ceil<std::chrono::seconds>(rolled_until))),
+                       EINVAL});
+}
+
+Result<Profile> History::Query(const TimeRange& range, const Selection& selection,
+                               const std::function<bool()>& cancelled) {
+  const Result<Selector> selector = Selector::Create(selection);
+  if (!selector) return Failure(Error{selector.error().message, EINVAL});
+  const Sources sources = SourcesOf(range);
+  if (!selection.pids.empty() || !selection.tids.empty() || !selection.cpus.empty()) PROFD_TRY(RequirePids(sources));
+
+  Profile answer;
+  std::vector<TimeRange> covered;
+  const Store::Visit add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
+    if (cancelled && cancelled()) return Failure(Error{"the client has gone", ECANCELED});
+    if (NearOverflow(answer)) {
+      return Failure(Error{"the total is over 100 years of thread time; select less, or a shorter range", EINVAL});
+    }
+    selector->AddMatches(part, answer);
+    MergeRareStacks(answer, query_memory_);
+    covered.insert(covered.end(), ranges.begin(), ranges.end());
+    return {};
+  };
+  for (const auto& [store, filter] : sources.stores) {
+    if (const Result<> read = store->Read(filter, add); !read) return ReadFailure(store, read.error());
+  }
+  for (const SharedProfile& slice : sources.slices) PROFD_TRY(add(*slice, {&slice->info.range, 1}));
+
+  std::ranges::copy(GapsIn(range, std::move(covered)), std::back_inserter(answer.info.gaps));
+  std::ranges::sort(answer.info.gaps, {}, &TimeRange::start);
+  return answer;
+}
+
+Result<std::vector<Activity>> History::Activities(const TimeRange& range) {
+  const Sources sources = SourcesOf(range);
+  std::vector<Activity> activities;
+  for (const auto& [store, filter] : sources.stores) {
+    const Result<std::vector<Activity>> stored = store->table().Activities(filter);
+    if (!stored) return ReadFailure(store, stored.error());
+    activities.insert(activities.end(), stored->begin(), stored->end());
+  }
+  // Slices are as short as clients make them, so they are put together again.
+  const size_t stored = activities.size();
+  for (const SharedProfile& slice : sources.slices) {
+    const Activity activity = ActivityOf(*slice);
+    const bool extends = activities.size() > stored && Follows(activities.back().range, activity.range) &&
+                         activity.range.end - activities.back().range.start < kLevels[0].window + kSeamTolerance;
+    if (extends) {
+      activities.back() += activity;
+    } else {
+      activities.push_back(activity);
+    }
+  }
+  return activities;
+}
+
+HistoryStatus History::status() const {
+  auto [store, fault] = archive_->status();
+  const RecentWindows::View recent = recent_.Slices();
+  if (store.oldest == WallTime() && !recent.slices.empty()) store.oldest = recent.slices.front()->info.range.start;
+  if (const int64_t dropped = recent_.dropped(); dropped > 0 && fault == HistoryFault::kNone) {
+    store.problem = fmt::format("{} windows were lost because the disk was too slow", dropped);
+    fault = HistoryFault::kSlowDisk;
+  }
+  return {store, fault};
+}
+
+}  // namespace profd

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "daemon/history/archive.h"
+#include "daemon/history/coverage.h"
+#include "daemon/history/recent_windows.h"
+#include "profd/base/worker.h"
+#include "profd/query/selection.h"
+
+namespace profd {
+
+struct HistoryOptions {
+  std::string directory;  // empty keeps history in memory
+  size_t max_size = 256 * kMiB;
+  Duration max_age = std::chrono::days(7);
+  size_t memory = 16 * kMiB;     // for recent windows, the open block, and a query
+  bool keep_everything = false;  // never roll up or expire, as for a recording
+  bool operator==(const HistoryOptions&) const = default;
+};
+
+// All that was collected, from the slice that has just ended to the oldest window on disk.
+// Thread-safe, with one thread adding. The disk is written on a thread of its own.
+class History {
+ public:
+  static Result<std::unique_ptr<History>> Open(const HistoryOptions& options);
+  // Stores the window in progress.
+  ~History();
+
+  void Add(SharedProfile slice, bool ends_window);
+  // Takes new limits, and tries a failed disk again. The directory stays.
+  void Reconfigure(const HistoryOptions& options);
+
+  // The matching part of every window that overlaps the range, with rare stacks merged to fit the memory. The codes
+  // are EINVAL for a question that has no answer, and ECANCELED once `cancelled` says so.
+  Result<Profile> Query(const TimeRange& range, const Selection& selection,
+                        const std::function<bool()>& cancelled = nullptr);
+  Result<std::vector<Activity>> Activities(const TimeRange& range);
+
+  HistoryStatus status() const;
+
+ private:
+  struct Sources {
+    std::vector<std::pair<std::shared_ptr<Store>, WindowFilter>> stores;
+    std::vector<SharedProfile> slices;
+  };
+
+  History(const HistoryOptions& options, std::unique_ptr<Archive> archive);
+  Sources SourcesOf(const TimeRange& range) const;
+  Result<> RequirePids(const Sources& sources);
+  Failure ReadFailure(const std::shared_ptr<Store>& store, const Error& error);
+
+  void StoreWindows();
+  WindowId KeepWhole() const;
+  void AgeEvery(Duration max_age, int schedule);
+
+  std::unique_ptr<Archive> archive_;
+  WindowId first_id_;
+  RecentWindows recent_;
+  std::atomic<size_t> query_memory_ = 0;
+  AgeingClock clock_;
+  int schedule_ = 0;  // tells the current ageing timer from those of earlier configurations
+  Worker writer_{"history"};
+};
+
+}  // namespace profd

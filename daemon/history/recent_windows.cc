@@ -1,0 +1,108 @@
+#include "daemon/history/recent_windows.h"
+
+#include "profd/profile/rare_stacks.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kRecentWindows = 8;  // more than the minute that a query covers by default
+constexpr size_t kBacklogFactor = 4;  // of the budget, for windows that wait for a slow disk
+
+}  // namespace
+
+SharedProfile MergeSlices(const std::vector<SharedProfile>& slices, size_t limit) {
+  if (slices.size() == 1) return slices.front();
+  auto merged = std::make_shared<Profile>();
+  for (const SharedProfile& slice : slices) {
+    merged->Merge(*slice);
+    MergeRareStacks(*merged, limit);
+  }
+  merged->info.resolution = merged->info.range.end - merged->info.range.start;
+  return merged;
+}
+
+void RecentWindows::SetLimits(size_t budget, size_t window_limit) {
+  const std::lock_guard lock(mutex_);
+  budget_ = budget;
+  window_limit_ = window_limit;
+}
+
+bool RecentWindows::Add(SharedProfile slice, bool ends_window) {
+  std::unique_lock lock(mutex_);
+  const WindowId before = next_id_;
+  const auto open = [&] { return !windows_.empty() && windows_.back().id == next_id_; };
+  if (slice->info.observed > Duration::zero()) {
+    if (open() && !Follows(windows_.back().slices.back()->info.range, slice->info.range)) ++next_id_;
+    if (!open()) windows_.push_back({.id = next_id_});
+    windows_.back().slices.push_back(std::move(slice));
+  }
+  if (ends_window && open()) ++next_id_;
+  Evict();
+  const bool ended = next_id_ != before;
+  const bool merge = open() && windows_.back().slices.size() > 1 && Bytes() > budget_;
+  lock.unlock();
+  if (merge) MergeOpenWindow();
+  return ended;
+}
+
+void RecentWindows::EndWindow() { Add(std::make_shared<Profile>(), true); }
+
+// Only the adding thread touches the window in progress, so readers need not wait for the merge.
+void RecentWindows::MergeOpenWindow() {
+  std::unique_lock lock(mutex_);
+  const std::vector<SharedProfile> slices = windows_.back().slices;
+  const size_t limit = window_limit_;
+  lock.unlock();
+  SharedProfile merged = MergeSlices(slices, limit);
+  lock.lock();
+  windows_.back().slices = {std::move(merged)};
+}
+
+size_t RecentWindows::Bytes() const {
+  size_t bytes = 0;
+  for (const Window& window : windows_) {
+    for (const SharedProfile& slice : window.slices) bytes += slice->MemoryBytes();
+  }
+  return bytes;
+}
+
+void RecentWindows::Evict() {
+  while (!windows_.empty() && windows_.front().id < next_to_store_ &&
+         (windows_.size() > kRecentWindows || Bytes() > budget_)) {
+    windows_.pop_front();
+  }
+  // The first is being written, and the last may be in progress.
+  while (windows_.size() > 3 && Bytes() > kBacklogFactor * budget_) {
+    windows_.erase(windows_.begin() + 1);
+    ++dropped_;
+  }
+}
+
+std::optional<RecentWindows::Window> RecentWindows::NextToStore() const {
+  const std::lock_guard lock(mutex_);
+  for (const Window& window : windows_) {
+    if (window.id >= next_to_store_ && window.id < next_id_) return window;
+  }
+  return std::nullopt;
+}
+
+void RecentWindows::MarkStored(WindowId id) {
+  const std::lock_guard lock(mutex_);
+  next_to_store_ = id + 1;
+  Evict();
+}
+
+RecentWindows::View RecentWindows::Slices() const {
+  const std::lock_guard lock(mutex_);
+  View view{.first_id = windows_.empty() ? next_id_ : windows_.front().id};
+  for (const Window& window : windows_)
+    view.slices.insert(view.slices.end(), window.slices.begin(), window.slices.end());
+  return view;
+}
+
+int64_t RecentWindows::dropped() const {
+  const std::lock_guard lock(mutex_);
+  return dropped_;
+}
+
+}  // namespace profd

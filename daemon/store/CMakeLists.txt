@@ -1,0 +1,1 @@
+profd_library(store profd_profile PkgConfig::sqlite3 PkgConfig::libzstd)

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "daemon/store/window_table.h"
+#include "profd/base/file.h"
+
+namespace profd {
+
+struct StoreLimits {
+  size_t max_size = 256 * kMiB;
+  Duration max_age = std::chrono::days(7);
+  size_t block_memory = 4 * kMiB;  // a block's dictionary stops growing here
+  bool roll_up = true;
+  bool operator==(const StoreLimits&) const = default;
+};
+
+// Windows under a limit of size and age. What always holds:
+// - Every change is one transaction, so a crash leaves whole windows, each counted once.
+// - Windows are ordered by id and only looked up by time, so no step of the clock can overwrite or reorder any.
+// - A roll-up keeps every total, and the only other way out is the deletion of a whole block.
+// One thread makes the changes, and any may read. Failures have the codes of WindowTable.
+class Store {
+ public:
+  // An empty path keeps it in memory.
+  static Result<std::unique_ptr<Store>> Open(const std::string& path, const StoreLimits& limits);
+  Result<> SetLimits(const StoreLimits& limits);
+
+  Result<> Append(WindowId id, const Profile& window);
+  // Adds all of another store.
+  Result<> Absorb(Store& other);
+
+  // Age rolls up and deletes what is old, and Trim does the same until the size fits.
+  // Neither rolls up a window from `keep_whole` on, which readers may be taking from elsewhere.
+  Result<> Age(WallTime now, WindowId keep_whole);
+  Result<> Trim(WindowId keep_whole);
+
+  // Visits the sum of each run of matching windows, oldest first, with the range of each of those windows.
+  using Visit = std::function<Result<>(const Profile&, std::span<const TimeRange>)>;
+  Result<> Read(const WindowFilter& filter, const Visit& visit);
+
+  WindowTable& table() { return *table_; }
+  // The start of the oldest window. For the thread that makes the changes.
+  std::optional<WallTime> oldest() const { return oldest_; }
+  WindowId last_id() const { return last_id_; }
+
+ private:
+  struct OpenBlock {
+    BlockWriter writer;
+    WindowId id = 0;
+    WallTime start;
+    size_t memory_limit = 0;
+    size_t bytes = 0;
+  };
+  using Blocks = std::vector<BlockSummary>;
+
+  Duration BlockLength(int level) const;
+  Blocks OldestBatch(const Blocks& blocks, int level, WindowId keep_whole, WallTime before) const;
+  Result<> RollUpBatch(const Blocks& batch);
+  Result<> Delete(const BlockSummary& block);
+  // Lists the blocks and calls `step`, until that finds nothing more to do.
+  Result<> Repeat(const std::function<Result<bool>(const Blocks&)>& step);
+
+  std::unique_ptr<WindowTable> table_;
+  StoreLimits limits_;
+  std::optional<OpenBlock> open_;
+  std::optional<WallTime> oldest_;
+  WindowId last_id_ = 0;
+};
+
+}  // namespace profd

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+
+#include "daemon/store/block.h"
+#include "profd/profile/profile.h"
+
+namespace profd {
+
+// Grows in the order of collection, whatever the clock does. A rolled-up window has the id of its first part.
+using WindowId = int64_t;
+
+// Level 0 is as collected. Each later one has longer windows, and no pids, tids or CPU numbers.
+struct Level {
+  Duration window;
+  Duration block;
+  Duration kept;  // the age at which it is rolled up into the next
+};
+inline constexpr std::array<Level, 3> kLevels = {{
+    {std::chrono::seconds(10), std::chrono::minutes(10), std::chrono::hours(8)},
+    {std::chrono::minutes(1), std::chrono::hours(1), std::chrono::hours(48)},
+    {std::chrono::minutes(10), std::chrono::hours(6), Duration::max()},
+}};
+
+// One stretch follows another if it starts this close to the other's end.
+inline constexpr Duration kSeamTolerance = std::chrono::milliseconds(50);
+inline bool Follows(const TimeRange& earlier, const TimeRange& later) {
+  return std::chrono::abs(later.start - earlier.end) <= kSeamTolerance;
+}
+
+inline bool Overlap(const TimeRange& a, const TimeRange& b) { return a.start < b.end && b.start < a.end; }
+inline bool InSamePeriod(WallTime a, WallTime b, Duration period) {
+  return a.time_since_epoch() / period == b.time_since_epoch() / period;
+}
+
+// What can be known of a stretch of time without decoding it.
+struct Activity {
+  TimeRange range;
+  Duration observed{};
+  Duration user{};
+  Duration kernel{};
+  Duration kthread{};
+  Duration runnable{};
+
+  // Takes in a later stretch.
+  Activity& operator+=(const Activity& other);
+  bool operator==(const Activity&) const = default;
+};
+
+Activity ActivityOf(const Profile& profile);
+
+// A row of the store.
+struct StoredWindow {
+  WindowId id = 0;
+  WindowId block = 0;  // the id of the block's first window
+  int level = 0;
+  Activity activity;
+  EncodedWindow compressed;
+};
+
+EncodedWindow Compress(const EncodedWindow& window);
+// Adds a window's names to the reader of its block. Decode does that too.
+Result<> DecodeNames(const StoredWindow& window, BlockReader& reader);
+Result<DecodedWindow> Decode(const StoredWindow& window, BlockReader& reader);
+
+}  // namespace profd
