@@ -1,0 +1,1 @@
+profd_library(metrics profd_profile)
