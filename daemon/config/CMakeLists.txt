@@ -1,0 +1,1 @@
+profd_library(config profd_http profd_query yaml-cpp)

@@ -1,0 +1,126 @@
+#include "daemon/main/arguments.h"
+
+#include <getopt.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "daemon/push/push_client.h"
+#include "profd/base/units.h"
+#include "profd/query/selection.h"
+
+namespace profd {
+namespace {
+
+constexpr auto kOptions = std::to_array<option>({
+    {"config", required_argument, nullptr, 'c'},
+    {"check-config", no_argument, nullptr, 'k'},
+    {"help", no_argument, nullptr, 'h'},
+    {"version", no_argument, nullptr, 'v'},
+    {"private", required_argument, nullptr, 'P'},
+    {"frequency", required_argument, nullptr, 'F'},
+    {"event", required_argument, nullptr, 'E'},
+    {"pid", required_argument, nullptr, 'I'},
+    {"from-exec", no_argument, nullptr, 'X'},
+    {"cgroup", required_argument, nullptr, 'G'},
+    {"record", no_argument, nullptr, 'R'},
+    {},
+});
+
+Result<> SetPositive(int& number, std::string_view name, std::string_view text) {
+  number = ParseDecimal<int>(text).value_or(0);
+  if (number > 0) return {};
+  return Fail("{}: expected a positive whole number, not '{}'", name, text);
+}
+
+Result<> ApplyOption(int code, std::string_view value, Arguments& parsed) {
+  Scope& scope = parsed.sampler.scope;
+  if (code == 'c') parsed.config_path = value;
+  if (code == 'k') parsed.action = Arguments::Action::kCheckConfig;
+  if (code == 'h') parsed.action = Arguments::Action::kHelp;
+  if (code == 'v') parsed.action = Arguments::Action::kVersion;
+  if (code == 'P') parsed.private_directory = value;
+  if (code == 'F') return SetPositive(parsed.sampler.frequency, "--frequency", value);
+  if (code == 'E') parsed.sampler.event = value;
+  if (code == 'I') return SetPositive(scope.pid, "--pid", value);
+  if (code == 'X') scope.from_exec = true;
+  if (code == 'G') scope.cgroups.push_back(CgroupPath(value));
+  if (code == 'R') parsed.record = true;
+  return {};
+}
+
+// A recording is short and was asked for, so detail comes before cost.
+void TuneForRecording(CollectorOptions& options) {
+  options.binaries.lines = true;
+  options.sampler.certain_wait = std::chrono::milliseconds(1);
+  options.sampler.off_cpu_stacks_per_second = 2000;
+  options.memory_limit = std::max(options.memory_limit, 1024 * kMiB);
+  options.cpu_limit = 0;
+  options.naming_patience = std::chrono::seconds(20);
+}
+
+Config PrivateConfig(const Arguments& arguments) {
+  Config config = DefaultConfig();
+  config.socket = arguments.private_directory + "/profd.sock";
+  config.state_dir.clear();
+  config.listen.reset();
+  config.collector.binaries.cache_directory.clear();
+  config.collector.sampler = arguments.sampler;
+  if (arguments.record) TuneForRecording(config.collector);
+  return config;
+}
+
+}  // namespace
+
+std::string Usage() {
+  return fmt::format(R"(Usage: profd [--config FILE] [--check-config]
+
+Profiles the machine until it is stopped. Read the results with profctl.
+
+  --config FILE    the configuration; by default {}, if it exists
+  --check-config   check the configuration, and exit
+  --version        print the version
+  --help           print this
+
+SIGHUP reloads the configuration, and SIGTERM stores the last data and stops.
+
+Examples:
+  sudo profd
+  profd --check-config --config profd.yaml
+)",
+                     kDefaultConfigPath);
+}
+
+Result<Arguments> ParseArguments(std::span<char* const> arguments) {
+  Arguments parsed;
+  const int count = static_cast<int>(arguments.size());
+  for (int code = 0; (code = getopt_long(count, arguments.data(), "+:c:h", kOptions.data(), nullptr)) != -1;) {
+    if (code == '?') return Fail("unknown option '{}'", arguments[optind - 1]);
+    if (code == ':' || (optarg != nullptr && *optarg == '\0')) return Fail("an option needs a value after it");
+    PROFD_TRY(ApplyOption(code, optarg == nullptr ? "" : optarg, parsed));
+  }
+  if (optind < count) return Fail("unexpected argument '{}'", arguments[optind]);
+  if (!parsed.is_private() && (parsed.record || parsed.sampler != SamplerOptions())) {
+    return Fail("what to sample is set in the configuration, or with profctl record");
+  }
+  if (parsed.is_private() && !parsed.config_path.empty()) return Fail("a private daemon reads no configuration");
+  return parsed;
+}
+
+std::string ConfigFileOf(const Arguments& arguments) {
+  if (arguments.is_private() || !arguments.config_path.empty()) return arguments.config_path;
+  const std::string path(kDefaultConfigPath);
+  // One that cannot be read must not pass for one that is absent: it may narrow the scope.
+  return access(path.c_str(), F_OK) != 0 && errno == ENOENT ? "" : path;
+}
+
+Result<Config> ConfigFor(const Arguments& arguments) {
+  const std::string path = ConfigFileOf(arguments);
+  Result<Config> config = arguments.is_private() ? PrivateConfig(arguments) : DefaultConfig();
+  if (!path.empty()) config = LoadConfig(path, CheckSamplerOptions);
+  if (config) PROFD_TRY(CheckSamplerOptions(config->collector.sampler));
+  if (config && !config->push.url.empty()) PROFD_TRY(LoadCurl());
+  return config;
+}
+
+}  // namespace profd

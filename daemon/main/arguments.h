@@ -1,0 +1,31 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "daemon/config/config.h"
+
+namespace profd {
+
+struct Arguments {
+  enum class Action : uint8_t { kRun, kCheckConfig, kHelp, kVersion };
+  Action action = Action::kRun;
+  std::string config_path;
+
+  // A private daemon serves one profctl, and takes its settings from here alone.
+  std::string private_directory;
+  SamplerOptions sampler;
+  bool record = false;
+
+  bool is_private() const { return !private_directory.empty(); }
+};
+
+std::string Usage();
+Result<Arguments> ParseArguments(std::span<char* const> arguments);
+
+// The file that ConfigFor reads, or nothing.
+std::string ConfigFileOf(const Arguments& arguments);
+Result<Config> ConfigFor(const Arguments& arguments);
+
+}  // namespace profd

@@ -1,0 +1,103 @@
+#include "daemon/main/daemon.h"
+
+#include <unistd.h>
+
+#include "daemon/serve/control_socket.h"
+#include "profd/base/log.h"
+
+namespace profd {
+namespace {
+
+// What the collector leaves of the limit.
+size_t ServingMemory(const Config& config) { return config.collector.memory_limit / 4; }
+
+// No descriptor if the port is off.
+Result<UniqueFd> ListenAsConfigured(const Config& config) {
+  if (!config.listen) return UniqueFd();
+  Result<UniqueFd> listener = ListenTcp(*config.listen);
+  if (listener) return listener;
+  return Fail("{}; {}set http.listen to another address, or to off", listener.error().message,
+              listener.error().code == EADDRINUSE ? "stop what is using the port, or " : "");
+}
+
+}  // namespace
+
+Result<std::unique_ptr<Daemon>> Daemon::Start(const Config& config, const Arguments& arguments) {
+  Result<UniqueFd> socket = ListenControlSocket(config.socket);
+  PROFD_TRY(socket);
+  auto daemon = std::make_unique<Daemon>();
+  daemon->config_ = config;
+  daemon->record_ = arguments.record;
+  Result<UniqueFd> port = ListenAsConfigured(config);
+  PROFD_TRY(port);
+
+  Result<std::unique_ptr<History>> history = History::Open(daemon->ToHistoryOptions(config));
+  PROFD_TRY(history);
+  daemon->history_ = std::move(*history);
+  daemon->feed_ = std::make_unique<Feed>(*daemon->history_);
+  daemon->ConfigureFeed();
+
+  Result<std::unique_ptr<Collector>> collector = Collector::Start(
+      config.collector, [feed = daemon->feed_.get()](Slice slice) { feed->OnSlice(std::move(slice)); });
+  PROFD_TRY(collector);
+  daemon->collector_ = std::move(*collector);
+  daemon->feed_->SetCollector(daemon->collector_.get());
+
+  daemon->api_ = std::make_unique<Api>(*daemon->collector_, *daemon->feed_, *daemon->history_, arguments.is_private());
+  daemon->api_->SetToken(config.token);
+  daemon->socket_server_ = daemon->Serve(std::move(*socket));
+  daemon->tcp_server_ = daemon->Serve(std::move(*port));
+  if (const std::string problem = daemon->history_->status().store.problem; !problem.empty()) {
+    WriteLog(LogLevel::kError, problem);
+  }
+  return daemon;
+}
+
+Daemon::~Daemon() {
+  unlink(config_.socket.c_str());
+  tcp_server_.reset();
+  socket_server_.reset();                   // abandons the queries under way
+  if (feed_) feed_->SetCollector(nullptr);  // and the requests that wait for a cut, which refer to the API
+}
+
+Result<> Daemon::Reload(const Config& config) {
+  if (config.socket != config_.socket || config.state_dir != config_.state_dir) {
+    return Fail("socket and state_dir change only with a restart");
+  }
+  const bool moves = config.listen != config_.listen;
+  Result<UniqueFd> port = moves ? ListenAsConfigured(config) : Result<UniqueFd>();
+  PROFD_TRY(port);
+  if (config.collector != config_.collector) PROFD_TRY(collector_->Reconfigure(config.collector));
+
+  config_ = config;
+  history_->Reconfigure(ToHistoryOptions(config));
+  ConfigureFeed();
+  api_->SetToken(config.token);
+  if (moves) tcp_server_ = Serve(std::move(*port));
+  return {};
+}
+
+HistoryOptions Daemon::ToHistoryOptions(const Config& config) const {
+  return {.directory = config.state_dir,
+          .max_size = config.history_max_size,
+          .max_age = config.history_max_age,
+          .memory = record_ ? config.collector.memory_limit / 2 : ServingMemory(config),
+          .keep_everything = record_};
+}
+
+void Daemon::ConfigureFeed() {
+  feed_->Configure({.scope = config_.collector.sampler.scope,
+                    .max_metric_names = config_.max_metric_names,
+                    .push = config_.push,
+                    .memory = ServingMemory(config_) / 4});
+}
+
+std::unique_ptr<HttpServer> Daemon::Serve(UniqueFd listener) {
+  if (!listener) return nullptr;
+  return std::make_unique<HttpServer>(
+      std::move(listener),
+      [this](const HttpRequest& request, const std::shared_ptr<HttpReply>& reply) { api_->Handle(request, reply); },
+      HttpLimits{.unsent_bytes = ServingMemory(config_) / 4});
+}
+
+}  // namespace profd

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "daemon/config/config.h"
+#include "daemon/main/arguments.h"
+#include "daemon/serve/api.h"
+
+namespace profd {
+
+// Puts the parts together, in the order in which data flows: collector, feed, history, API, servers.
+class Daemon {
+ public:
+  static Result<std::unique_ptr<Daemon>> Start(const Config& config, const Arguments& arguments);
+  // Stores all that was collected.
+  ~Daemon();
+
+  // All of it or, after a failure, none.
+  Result<> Reload(const Config& config);
+  bool Alive() const { return collector_->Alive(); }
+
+ private:
+  HistoryOptions ToHistoryOptions(const Config& config) const;
+  void ConfigureFeed();
+  std::unique_ptr<HttpServer> Serve(UniqueFd listener);
+
+  Config config_;
+  bool record_ = false;
+  std::unique_ptr<History> history_;
+  std::unique_ptr<Feed> feed_;
+  std::unique_ptr<Collector> collector_;
+  std::unique_ptr<Api> api_;
+  std::unique_ptr<HttpServer> socket_server_;
+  std::unique_ptr<HttpServer> tcp_server_;
+};
+
+}  // namespace profd

@@ -1,0 +1,74 @@
+#include "daemon/serve/captures.h"
+
+#include "daemon/push/push_request.h"
+#include "profd/format/gzip.h"
+#include "profd/format/pprof.h"
+#include "profd/profile/rare_stacks.h"
+
+namespace profd {
+namespace {
+
+constexpr size_t kMaxCaptures = 128;
+constexpr size_t kLeastCaptureMemory = 128 * kKiB;
+
+// CPU numbers and wakers would multiply the samples, and a profile server has no use for them.
+Profile WithoutCpusAndWakers(Profile profile) {
+  Profile plain;
+  plain.info = profile.info;
+  plain.names = std::move(profile.names);
+  for (auto [key, amount] : profile.samples()) {
+    key.cpu = kNoCpu;
+    key.waker = TaskId::kNone;
+    key.waker_stack = StackId::kEmpty;
+    plain.Add(key, amount);
+  }
+  return plain;
+}
+
+// Within the limits of Pyroscope, which would refuse the whole scrape.
+std::string WriteScrape(Profile profile, TypeChoice type) {
+  while (true) {
+    if (profile.samples().size() <= kPyroscopeMaxSamples) {
+      const std::string pprof = WritePprof(profile, {.type = type, .thread_totals = false, .gzip = false});
+      if (pprof.size() <= kPyroscopeMaxBytes) return Gzip(pprof);
+    }
+    MergeRareStacks(profile, profile.MemoryBytes() - 1);
+  }
+}
+
+}  // namespace
+
+HttpResponse PprofResponse(std::string pprof) {
+  return {.content_type = "application/octet-stream", .body = std::move(pprof)};
+}
+
+std::optional<Captures::Id> Captures::Open(Selector selector, TypeChoice type, std::shared_ptr<HttpReply> reply) {
+  std::erase_if(captures_, [](const auto& entry) { return entry.second.reply->Abandoned(); });
+  if (captures_.size() >= kMaxCaptures) {
+    reply->Send(HttpError(503, fmt::format("{} profiles are being taken already; try again later", kMaxCaptures)));
+    return std::nullopt;
+  }
+  captures_.emplace(next_id_, Capture{std::move(selector), type, std::move(reply)});
+  return next_id_++;
+}
+
+void Captures::Begin(Id id) {
+  if (const auto found = captures_.find(id); found != captures_.end()) found->second.begun = true;
+}
+
+void Captures::Add(const Profile& slice, size_t memory) {
+  for (auto& [id, capture] : captures_) {
+    if (!capture.begun) continue;
+    capture.selector.AddMatches(slice, capture.profile);
+    MergeRareStacks(capture.profile, std::max(memory / captures_.size(), kLeastCaptureMemory));
+  }
+}
+
+void Captures::Answer(Id id) {
+  const auto entry = captures_.extract(id);
+  if (entry.empty()) return;
+  Capture& capture = entry.mapped();
+  capture.reply->Send(PprofResponse(WriteScrape(WithoutCpusAndWakers(std::move(capture.profile)), capture.type)));
+}
+
+}  // namespace profd

@@ -1,0 +1,111 @@
+#include "daemon/serve/feed.h"
+
+#include <unistd.h>
+
+#include <future>
+
+#include "daemon/metrics/status_metrics.h"
+
+namespace profd {
+namespace {
+
+// A cut visits every thread, and anyone who reaches the port can ask for one. Requests wait, and share the next.
+constexpr Duration kCutSpacing = std::chrono::milliseconds(50);
+constexpr Duration kCutSpacingPerThread = std::chrono::microseconds(100);
+constexpr Duration kLongestCutSpacing = std::chrono::milliseconds(750);
+
+}  // namespace
+
+void Feed::Configure(FeedOptions options) {
+  worker_.Post([this, options = std::move(options)] {
+    options_ = options;
+    if (options.push.url.empty()) return pusher_.reset();
+    if (!pusher_) pusher_.emplace();
+    pusher_->Configure(options.push, options.memory);
+  });
+}
+
+void Feed::SetCollector(Collector* collector) {
+  const auto done = std::make_shared<std::promise<void>>();
+  worker_.Post([this, collector, done] {
+    collector_ = collector;
+    done->set_value();
+  });
+  done->get_future().wait();
+}
+
+void Feed::OnSlice(Slice slice) {
+  worker_.Post([this, profile = std::make_shared<Profile>(std::move(slice.profile)), ends = slice.ends_window] {
+    Distribute(profile, ends);
+  });
+}
+
+void Feed::Distribute(const std::shared_ptr<Profile>& slice, bool ends_window) {
+  SettleRange(slice->info, collected_until_);
+  history_.Add(slice, ends_window);
+  collected_until_ = slice->info.range.end;
+  threads_ = slice->threads().size();
+  metrics_.Add(*slice, options_.max_metric_names);
+  captures_.Add(*slice, options_.memory);
+  if (pusher_) pusher_->Add(*slice);
+}
+
+void Feed::WhenCurrent(Worker::Task task) {
+  worker_.Post([this, task = std::move(task)] { AwaitCut(task); });
+}
+
+void Feed::AwaitCut(Worker::Task task) {
+  awaiting_cut_.push_back(std::move(task));
+  if (awaiting_cut_.size() > 1) return;
+  const Duration spacing =
+      std::min(kCutSpacing + kCutSpacingPerThread * static_cast<int64_t>(threads_), kLongestCutSpacing);
+  worker_.PostAt(std::max(MonoNow(), last_cut_ + spacing), [this] { Cut(); });
+}
+
+void Feed::Cut() {
+  last_cut_ = MonoNow();
+  const auto tasks = std::make_shared<std::vector<Worker::Task>>(std::exchange(awaiting_cut_, {}));
+  if (collector_ == nullptr) return;
+  collector_->Cut([this, tasks] {
+    worker_.Post([this, tasks] {
+      for (const Worker::Task& task : std::exchange(*tasks, {})) {
+        if (collector_ != nullptr) task();
+      }
+    });
+  });
+}
+
+Status Feed::CurrentStatus() const {
+  return {.version = PROFD_VERSION,
+          .pid = getpid(),
+          .uptime = MonoNow() - started_,
+          .scope_cgroups = options_.scope.cgroups,
+          .scope_pid = options_.scope.pid,
+          .health = collector_->health(),
+          .store = history_.status().store,
+          .push = pusher_ ? pusher_->status() : PushStatus()};
+}
+
+void Feed::GetStatus(std::function<void(const Status&)> use) {
+  WhenCurrent([this, use = std::move(use)] { use(CurrentStatus()); });
+}
+
+void Feed::GetMetrics(std::function<void(std::string)> use) {
+  WhenCurrent([this, use = std::move(use)] {
+    Exposition out;
+    metrics_.Write(out);
+    WriteStatusMetrics(CurrentStatus(), history_.status().fault, out);
+    use(out.Take());
+  });
+}
+
+void Feed::Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply) {
+  worker_.Post([=, this, shared = std::make_shared<Selector>(std::move(selector)), reply = std::move(reply)] {
+    const std::optional<Captures::Id> id = captures_.Open(std::move(*shared), type, reply);
+    if (!id) return;
+    AwaitCut([this, id] { captures_.Begin(*id); });
+    worker_.PostAt(MonoNow() + length, [this, id] { AwaitCut([this, id] { captures_.Answer(*id); }); });
+  });
+}
+
+}  // namespace profd

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "daemon/collect/collector.h"
+#include "daemon/history/history.h"
+#include "daemon/metrics/time_metrics.h"
+#include "daemon/push/pusher.h"
+#include "daemon/serve/captures.h"
+#include "profd/base/worker.h"
+
+namespace profd {
+
+struct FeedOptions {
+  Scope scope;
+  size_t max_metric_names = 0;
+  PushOptions push;
+  size_t memory = 0;  // for what scrapes gather, and the same again for a push
+};
+
+// Takes slices off the collector's thread, and hands each to the history, the metrics, scrapes and the push.
+// Nothing here waits for a disk or a client. Every method is thread-safe, and callbacks run on the feed's thread.
+class Feed {
+ public:
+  explicit Feed(History& history) : history_(history) {}
+
+  void Configure(FeedOptions options);
+  void OnSlice(Slice slice);
+  // Returns once the former collector is no longer in use.
+  void SetCollector(Collector* collector);
+
+  // Runs the task once all that has happened up to now is in the history.
+  void WhenCurrent(Worker::Task task);
+  WallTime collected_until() const { return collected_until_; }
+
+  // These are current too.
+  void GetStatus(std::function<void(const Status&)> use);
+  void GetMetrics(std::function<void(std::string)> use);
+  void Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply);
+
+ private:
+  void Distribute(const std::shared_ptr<Profile>& slice, bool ends_window);
+  void AwaitCut(Worker::Task task);
+  void Cut();
+  Status CurrentStatus() const;
+
+  History& history_;
+  Collector* collector_ = nullptr;
+  FeedOptions options_;
+  MonoTime started_ = MonoNow();
+  std::atomic<WallTime> collected_until_;
+
+  std::vector<Worker::Task> awaiting_cut_;
+  MonoTime last_cut_;
+  size_t threads_ = 0;  // in the last slice
+
+  TimeMetrics metrics_;
+  Captures captures_;
+  std::optional<Pusher> pusher_;
+  Worker worker_{"feed"};
+};
+
+}  // namespace profd
