@@ -1,0 +1,1 @@
+profd_library(tui profd_cli_common profd_api profd_format profd_query PkgConfig::ncursesw)

@@ -1,0 +1,45 @@
+#include "cli/tui/capture.h"
+
+namespace profd {
+namespace {
+
+int64_t& PlaceOf(MachineTime& machine, const Dictionary& names, const SampleKey& key) {
+  const TaskKind task = names[key.task].kind;
+  if (key.context != Context::kTask || task == TaskKind::kInterrupt) return machine.interrupts;
+  if (task == TaskKind::kKernelThread) return machine.kernel_threads;
+  if (key.stack == StackId::kEmpty) return machine.not_sampled;
+  const Frame leaf = names[names[key.stack].front()];
+  if (leaf.kind == FrameKind::kKernel) return machine.kernel;
+  return names[leaf.function] == kNotSampledFrame ? machine.not_sampled : machine.user;
+}
+
+MachineTime SplitMachineTime(const Profile& profile) {
+  MachineTime machine;
+  for (const Sample& sample : profile.samples()) {
+    if (sample.key.type == TimeType::kCpu) PlaceOf(machine, profile.names, sample.key) += sample.amount.value;
+  }
+  return machine;
+}
+
+}  // namespace
+
+Selection Everything(bool with_waits) {
+  return {.type = with_waits ? TypeChoice::kWall : TypeChoice::kCpu, .include_idle = true};
+}
+
+Result<SharedCapture> CaptureFromDaemon(const DaemonClient& daemon, const CaptureRequest& request) {
+  const WallTime since = std::max(request.until.value_or(WallNow()) - request.length, WallTime());
+  Result<Profile> profile = daemon.GetProfile({Everything(request.with_waits), since, request.until});
+  PROFD_TRY(profile);
+  Result<Status> status = daemon.GetStatus();
+  PROFD_TRY(status);
+  const MachineTime machine = SplitMachineTime(*profile);
+  return std::make_shared<const Capture>(Capture{request, std::move(*profile), machine, std::move(*status)});
+}
+
+SharedCapture CaptureOfFile(Profile profile) {
+  const MachineTime machine = SplitMachineTime(profile);
+  return std::make_shared<const Capture>(Capture{{.with_waits = true}, std::move(profile), machine});
+}
+
+}  // namespace profd
