@@ -18,19 +18,6 @@ bool IsUnitWithProcesses(std::string_view name) {
   return std::ranges::any_of(kSuffixes, [&](std::string_view suffix) { return name.ends_with(suffix); });
 }
 
-// A unit may make any cgroups below its own, so the first one counts, except that a user's manager holds real units.
-std::string_view UnitOf(const std::vector<std::string_view>& names) {
-  std::string_view unit;
-  for (std::string_view name : names) {
-    if (name.starts_with('_')) name.remove_prefix(1);  // systemd's escape for names that the kernel reserves
-    if (name.ends_with(".slice")) continue;
-    if (!IsUnitWithProcesses(name)) break;
-    unit = name;
-    if (!name.starts_with("user@")) break;
-  }
-  return unit;
-}
-
 // "ID", "RUNTIME-ID", "RUNTIME-ID.scope" or "SLICE:RUNTIME:ID".
 std::string_view ContainerOf(std::string_view name) {
   constexpr size_t kIdLength = 64;
@@ -38,6 +25,23 @@ std::string_view ContainerOf(std::string_view name) {
   const std::string_view id = name.substr(name.find_last_of("-:") + 1);
   const bool monitor = name.find("conmon-") != std::string_view::npos;  // runs beside the container, not in it
   return id.size() == kIdLength && std::ranges::all_of(id, IsHexDigit) && !monitor ? id : std::string_view();
+}
+
+// A unit may make any cgroups below its own, so the first one counts, except that a user's manager holds real units.
+std::string_view UnitOf(const std::vector<std::string_view>& names) {
+  std::string_view unit;
+  for (std::string_view name : names) {
+    if (name.starts_with('_')) name.remove_prefix(1);  // systemd's escape for names that the kernel reserves
+    if (name.ends_with(".slice")) continue;
+    if (!IsUnitWithProcesses(name)) {
+      // The units inside a container are not this machine's.
+      if (!unit.empty() || !ContainerOf(name).empty() || name.starts_with("lxc")) break;
+      continue;
+    }
+    unit = name;
+    if (!name.starts_with("user@")) break;
+  }
+  return unit;
 }
 
 // "podUID", or "kubepods-CLASS-podUID.slice" with underscores for dashes. A static pod's uid has no dashes.

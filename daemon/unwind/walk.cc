@@ -91,7 +91,7 @@ class Walker {
         // Nothing called this code: the kernel made the handler return to its first byte.
         walk_.frames.back().offset += address == registers_.pc() ? 0 : 1;
         interrupted_ = left_first_stack_ = true;
-        return Follow(*code.rule, /*must_climb=*/false);
+        return Follow(*code.rule, /*must_move=*/false);
       case UnwindRule::Kind::kGoStackSwitch:
         return StepOverGoSwitch(*code.rule);
       case UnwindRule::Kind::kNormal:
@@ -99,10 +99,10 @@ class Walker {
         break;
     }
     // vfork holds its return address in a register, and longjmp is on its way elsewhere.
-    return Follow(*code.rule, /*must_climb=*/!interrupted);
+    return Follow(*code.rule, /*must_move=*/!interrupted);
   }
 
-  bool Follow(const UnwindRule& rule, bool must_climb) {
+  bool Follow(const UnwindRule& rule, bool must_move) {
     const uint64_t sp = registers_.sp();
     switch (StepByRule(rule, memory_, registers_)) {
       case StepResult::kOutermost:
@@ -114,9 +114,8 @@ class Walker {
       case StepResult::kCaller:
         break;
     }
-    // A caller that is found through another register may be on another stack.
-    const bool same_stack = rule.cfa_register == kStackPointer && rule.cfa_expression.empty();
-    return must_climb && same_stack && registers_.sp() == sp ? End(Cut::kBadFrame) : true;
+    // The stack pointer may also fall, where a function has called onto another stack.
+    return must_move && registers_.sp() == sp ? End(Cut::kBadFrame) : true;
   }
 
   bool StepByFramePointer() {
@@ -139,23 +138,11 @@ class Walker {
     const bool generated = code.kind == Code::Kind::kGenerated;
     // A JIT's own stubs in a file are as strict about frame pointers as the code that it makes.
     const bool jit = generated || source_.HasGeneratedCode();
-    if (!generated && frame != sp && (interrupted || !jit) && GuessSmallFrame()) return true;
     if (frame >= sp && (jit || !MayBeCallersFrame(frame)) && StepByFramePointer()) return true;
     constexpr uint64_t kPlausibleFrameSize = 1 << 20;
     const bool past_the_copy = frame >= sp && frame - sp < kPlausibleFrameSize && !memory_.Word(frame + kWordSize);
     if (past_the_copy && snapshot_.end != CopyEnd::kStackTop) return End(OffTheCopy());
     return End(generated ? Cut::kNoFramePointer : Cut::kNoUnwindData);
-  }
-
-  // Code without rules is mostly stubs that push at most one word, and a call leaves its return address at an odd word.
-  bool GuessSmallFrame() {
-    const uint64_t slot = registers_.sp() | kWordSize;
-    const std::optional<uint64_t> return_address = memory_.Word(slot);
-    if (CodeOfCall(return_address).rule == nullptr) return false;
-    if (!frames_before_guess_) frames_before_guess_ = walk_.frames.size();
-    registers_.Set(kReturnAddress, return_address);
-    registers_.Set(kStackPointer, slot + kWordSize);
-    return true;
   }
 
   // If this function left rbp alone, following it would silently skip callers. Then the function that set it is among
