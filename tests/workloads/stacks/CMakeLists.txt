@@ -1,0 +1,58 @@
+# Programs with known call chains, built in every way that changes how they are unwound.
+function(shapes_variant name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "COMPILE;LINK")
+  profd_workload(shapes_${name} shapes.c)
+  target_compile_options(workload_shapes_${name} PRIVATE ${arg_COMPILE})
+  target_link_options(workload_shapes_${name} PRIVATE ${arg_LINK})
+  set_target_properties(workload_shapes_${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+endfunction()
+
+profd_workload(shapes shapes.c)
+shapes_variant(static LINK -static)
+shapes_variant(static_pie LINK -static-pie)
+shapes_variant(fixed LINK -no-pie)
+shapes_variant(twin COMPILE -Dinner=twin_inner LINK -no-pie)
+shapes_variant(high LINK -no-pie LINKER:-Ttext-segment=0x70000000,-z,noseparate-code)
+shapes_variant(gold LINK -fuse-ld=gold)
+shapes_variant(lld LINK -fuse-ld=lld)
+shapes_variant(mold LINK -fuse-ld=mold)
+shapes_variant(debug_frame COMPILE -fno-asynchronous-unwind-tables)
+shapes_variant(pointers COMPILE -fno-omit-frame-pointer)
+shapes_variant(no_tables COMPILE -g0 -fno-asynchronous-unwind-tables -fno-omit-frame-pointer)
+
+profd_workload(launcher launcher.c)
+profd_workload(toy_jit toy_jit.c)
+
+foreach(name first second)
+  add_library(plugin_${name} MODULE plugin.c)
+  target_compile_definitions(plugin_${name} PRIVATE PLUGIN_WORK=${name}_work)
+  set_target_properties(plugin_${name} PROPERTIES PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  add_dependencies(workloads plugin_${name})
+endforeach()
+
+# foreign_workload(NAME COMPILER SOURCES... COMMAND ...): left out where the compiler is missing, and its test says so.
+function(foreign_workload name compiler)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "SOURCES;COMMAND")
+  if(NOT compiler)
+    return()
+  endif()
+  set(output ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
+  add_custom_command(
+    OUTPUT ${output} COMMAND ${arg_COMMAND} DEPENDS ${arg_SOURCES} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR} VERBATIM)
+  add_custom_target(workload_${name} DEPENDS ${output})
+  add_dependencies(workloads workload_${name})
+endfunction()
+
+set(out ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+find_program(GO go HINTS /usr/bin)
+find_program(RUSTC rustc HINTS /usr/bin)
+find_program(JAVAC javac HINTS /usr/bin)
+find_program(MUSL_GCC musl-gcc HINTS /usr/bin)
+set(go_build ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache ${GO} build -ldflags "-s -w")
+foreign_workload(chain_go ${GO} SOURCES chain.go COMMAND ${go_build} -o ${out}/chain_go chain.go)
+foreign_workload(chain_cgo ${GO} SOURCES chain_cgo.go
+                 COMMAND ${CMAKE_COMMAND} -E env GOCACHE=${CMAKE_CURRENT_BINARY_DIR}/go-cache
+                         ${GO} build -o ${out}/chain_cgo chain_cgo.go)
+foreign_workload(chain_rust ${RUSTC} SOURCES chain.rs COMMAND ${RUSTC} -O -o ${out}/chain_rust chain.rs)
+foreign_workload(Chain.class ${JAVAC} SOURCES Chain.java COMMAND ${JAVAC} -d ${out} Chain.java)
+foreign_workload(shapes_musl ${MUSL_GCC} SOURCES shapes.c COMMAND ${MUSL_GCC} -O2 -I.. -o ${out}/shapes_musl shapes.c)
