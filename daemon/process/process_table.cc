@@ -53,7 +53,9 @@ std::shared_ptr<const CodeFile> ProcessTable::Share(CodeFile file) {
 }
 
 Program* ProcessTable::OnEvent(const ProcessEvent& event) {
-  if (event.pid <= 0 && !std::holds_alternative<EventsLost>(event.what)) return nullptr;
+  // An event from inside a loss may have been undone unseen. /proc will show what became of it.
+  const bool usable = event.pid > 0 && !EventsWereLostAt(event.time);
+  if (!usable && !std::holds_alternative<EventsLost>(event.what)) return nullptr;
   if (MemoryBytes() > memory_limit_) Sweep();
   Program* program = std::visit([&](const auto& what) { return Apply(event, what); }, event.what);
   if (program != nullptr) program->last_event = event.time;

@@ -2,7 +2,7 @@
 //   launcher memfd PROGRAM ARGUMENT      from an anonymous file
 //   launcher same-pid FIRST SECOND ARG   one after the other, with the same pid
 //   launcher plugins FIRST SECOND        loads, runs and unloads each
-//   launcher crowded LIBRARY             loads and runs it among 60,000 executable mappings
+//   launcher flood FIRST SECOND          the same, with 60,000 executable mappings made in between
 #include "truth.h"
 
 #include <dlfcn.h>
@@ -14,6 +14,8 @@
 #include <sys/sendfile.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+
+#include "crowd.h"
 
 static int fail(const char* what) {
   perror(what);
@@ -50,29 +52,23 @@ FRAME static int run_plugin(const char* label, const char* path) {
 FRAME static int use_first(const char* path) { return run_plugin("first_address", path) != 0; }
 FRAME static int use_second(const char* path) { return run_plugin("second_address", path) != 0; }
 
-static void say_and_wait(const char* word) {
-  puts(word);
-  fflush(stdout);
-  getchar();
-}
-
-static int run_crowded(const char* path) {
-  // Neighbours with different protections are not merged.
-  for (int i = 0; i < 60000; i++) {
-    int protection = PROT_EXEC | PROT_READ | (i % 2 ? PROT_WRITE : 0);
-    if (mmap(NULL, 4096, protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED) return fail("mmap");
-  }
-  say_and_wait("ready");
-  int status = use_first(path);
+static int swap_in_flood(const char* first, const char* second) {
+  void* library = dlopen(first, RTLD_NOW);
+  if (!library || use_first(first)) return 1;
+  say_and_wait("loaded");
+  map_crowd();
+  if (dlclose(library) || !dlopen(second, RTLD_NOW) || use_second(second)) return 1;
+  say_and_wait("swapped");
+  if (use_second(second)) return 1;
   say_and_wait("done");
-  return status;
+  return 0;
 }
 
 int main(int argc, char** argv) {
   if (argc == 4 && strcmp(argv[1], "memfd") == 0) return run_from_memory(argv + 2);
   if (argc == 5 && strcmp(argv[1], "same-pid") == 0) return run_with_same_pid(argv[2], argv[3], argv[4]);
   if (argc == 4 && strcmp(argv[1], "plugins") == 0) return use_first(argv[2]) || use_second(argv[3]);
-  if (argc == 3 && strcmp(argv[1], "crowded") == 0) return run_crowded(argv[2]);
+  if (argc == 4 && strcmp(argv[1], "flood") == 0) return swap_in_flood(argv[2], argv[3]);
   fputs("usage: see launcher.c\n", stderr);
   return 2;
 }

@@ -26,6 +26,10 @@ FRAME static void outer(void) {
   NO_TAIL_CALL();
 }
 
+static void endless(void) {
+  for (;;) outer();
+}
+
 FRAME static void wait_for_line(void) {
   if (!must_wait) return;
   char byte;
@@ -184,6 +188,7 @@ static const struct {
   void (*run)(void);
 } kShapes[] = {
     {"plain", outer},
+    {"endless", endless},
     {"signal", on_signal},
     {"nested-signal", on_nested_signal},
     {"signal-stack", on_signal_stack},

@@ -1,6 +1,7 @@
 // toy_jit MODE: runs main > first_phase > generated code > native_helper > generated code > spin. Its perf map is
 //   early     written before the code runs
 //   replaced  the same; then it waits for a line, renames the code, and runs it from second_phase
+//   churn     appended to for each of 1,000 pieces of code, made among 60,000 executable mappings
 //   at-exit   written as the process ends
 //   link      a link to a good map
 //   fifo      a FIFO
@@ -11,6 +12,8 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "crowd.h"
+
 typedef void (*Callback)(void);
 typedef void (*Generated)(Callback);
 
@@ -18,8 +21,9 @@ enum { kSlot = 64 };
 // push rbp; mov rbp, rsp; call rdi; pop rbp; ret
 static const unsigned char kCode[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
 static unsigned char* code;
+static long spin_us = 80000;
 
-FRAME static void spin(void) { burn(80000); }
+FRAME static void spin(void) { burn(spin_us); }
 FRAME static void native_helper(void) {
   ((Generated)(code + kSlot))(spin);
   NO_TAIL_CALL();
@@ -41,15 +45,37 @@ static void write_map(const char* path, const char* prefix) {
   fclose(map);
 }
 
+static void generate(unsigned char* page) {
+  code = page;
+  mprotect(code, kPageSize, PROT_READ | PROT_WRITE);
+  memcpy(code, kCode, sizeof kCode);
+  memcpy(code + kSlot, kCode, sizeof kCode);
+  mprotect(code, kPageSize, PROT_READ | PROT_EXEC);
+}
+
+static void churn(const char* path) {
+  enum { kRounds = 1000 };
+  unsigned char** pages = map_crowd();
+  say_and_wait("ready");
+  spin_us = 300;
+  for (int round = 0; round < kRounds; round++) {
+    generate(pages[(size_t)round * (kCrowdSize / kRounds)]);
+    write_map(path, round % 2 ? "new" : "old");
+    round % 2 ? second_phase() : first_phase();
+  }
+  say_and_wait("done");
+}
+
 int main(int argc, char** argv) {
   const char* mode = argc > 1 ? argv[1] : "";
   char path[64], other[80];
   snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
   snprintf(other, sizeof other, "%s.target", path);
-  code = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  memcpy(code, kCode, sizeof kCode);
-  memcpy(code + kSlot, kCode, sizeof kCode);
-  mprotect(code, 4096, PROT_READ | PROT_EXEC);
+  if (strcmp(mode, "churn") == 0) {
+    churn(path);
+    return 0;
+  }
+  generate(mmap(NULL, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
   if (strcmp(mode, "link") == 0) {
     write_map(other, "old");
@@ -63,9 +89,7 @@ int main(int argc, char** argv) {
   first_phase();
   if (strcmp(mode, "at-exit") == 0) write_map(path, "old");
   if (strcmp(mode, "replaced") == 0) {
-    puts("ready");
-    fflush(stdout);
-    getchar();
+    say_and_wait("ready");
     write_map(path, "new");
     second_phase();
   }
