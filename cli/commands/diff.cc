@@ -128,6 +128,9 @@ class DiffCommand : public Command {
       }
     }
     if (format == DiffFormat::kFolded) return WriteFoldedDiff(before.profile, after.profile, scaling.factor);
+    if (format == DiffFormat::kHtml) {
+      return FlameDiffHtml(before.profile, after.profile, scaling.factor, {.selection = select_.selection});
+    }
 
     std::vector<DiffRow> rows = ComputeDiff(before.profile, after.profile, key_, scaling.factor);
     rows_.Apply(rows, format == DiffFormat::kTable);

@@ -32,7 +32,6 @@ std::optional<FileFormat> FormatOfPath(std::string_view path) {
 }
 
 Result<OutputFile> OpenOutput(const std::string& path, FileFormat format) {
-  if (format > FileFormat::kPprof) return FailUsage("this build writes only folded and pprof");
   auto output = OutputFile::Open(path);
   if (output && format == FileFormat::kPprof && output->IsTerminal()) {
     return FailUsage("pprof is binary, and would garble the terminal: add -o FILE, or redirect it");
@@ -46,8 +45,11 @@ std::string Render(const Profile& profile, FileFormat format, const FlameOptions
       // Totals beside a part of each thread's samples would be read back as time that was not sampled.
       return WritePprof(profile, {.type = options.selection.type, .thread_totals = !SplitsThreads(options.selection)});
     case FileFormat::kSvg:
+      return FlameSvg(profile, options);
     case FileFormat::kHtml:
+      return FlameHtml(profile, options);
     case FileFormat::kSpeedscope:
+      return FlameSpeedscope(profile, options);
     case FileFormat::kFolded:
       break;
   }

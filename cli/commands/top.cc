@@ -67,10 +67,14 @@ class TopCommand : public Command {
 
  private:
   // Gives what is left to print, once any private daemon has gone.
-  Result<std::string> Show(const Globals& globals, ProfileQuery query, bool) const {
+  Result<std::string> Show(const Globals& globals, ProfileQuery query, bool full_screen) const {
     const auto source =
         query.until ? ProfileSource::Open(globals, select_.input) : ProfileSource::OpenOrStart(globals, select_.input);
     PROFD_TRY(source);
+    if (full_screen) {
+      PROFD_TRY(RunTopScreen(*source, query, key_, select_.input));
+      return "";
+    }
     if (source->is_private()) PROFD_TRY(CollectRange(query));
     const auto fetched = FetchAndExplain(*source, query);
     PROFD_TRY(fetched);
