@@ -173,7 +173,7 @@ Profile SamplesOfRow(const Profile& selected, GroupKey key, std::string_view nam
   const auto is_in_row = [&](const SampleKey& sample) {
     if (key != GroupKey::kFunction || sample.stack == StackId::kEmpty) return NameOfGroup(names, sample, key) == name;
     return std::ranges::any_of(names[sample.stack],
-                               [&](FrameId frame) { return names[names[frame].function] == name; });
+                               [&](FrameId frame) { return OrNoName(names, names[frame].function) == name; });
   };
   Profile row;
   row.info = selected.info;

@@ -1,0 +1,1 @@
+profd_test(unit reports profd_api profd_format)

@@ -1,0 +1,152 @@
+#include "profd/query/selection.h"
+
+#include <gmock/gmock.h>
+
+#include "profd/format/folded.h"
+#include "profd/query/notes.h"
+#include "profd/query/top.h"
+#include "tests/unit/reports/made_profile.h"
+
+namespace profd::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+int64_t SelectedMs(const Profile& profile, const Selection& selection) {
+  return TotalValue(*Select(profile, selection)) / kMs;
+}
+
+// Each sample has a bit of its own, so that a sum says which were selected.
+MadeProfile MixedMachine() {
+  MadeProfile profile;
+  const TaskId web = profile.MakeTask({10, 11, "systemd-journal", "io", "/system.slice/web.service", "web.service"});
+  const TaskId boxed = profile.MakeTask({20, 20, "db", "db", "/system.slice2/box", "box.scope", "abc123"});
+  const TaskId worker = profile.MakeTask({.pid = 3, .tid = 3, .process = "kworker", .kind = TaskKind::kKernelThread});
+  profile.Put(web, "main;parse", 1, {.cpu = 0});
+  profile.Put(boxed, "main;query", 2, {.cpu = 1});
+  profile.Put(worker, "driver!work;kernel!memcpy", 4, {.owner = profile.names.Intern("my_driver")});
+  profile.Put(profile.MakeTask({.process = "[softirq]", .kind = TaskKind::kInterrupt}), "kernel!net_rx", 8);
+  profile.Put(web, "main", 16, {.type = TimeType::kRunnable, .reason = WaitReason::kPreempted});
+  profile.PutWait(web, "main", 32, WaitReason::kDisk);
+  profile.PutWait(worker, "kernel!worker_thread", 64, WaitReason::kIdleKernelThread);
+  return profile;
+}
+
+TEST(Selection, EachSelectorKeepsWhatItNames) {
+  const MadeProfile profile = MixedMachine();
+  const std::vector<std::pair<Selection, int64_t>> cases = {
+      {{}, 15},
+      {{.type = TypeChoice::kRunnable}, 16},
+      {{.type = TypeChoice::kBlocked}, 32},
+      {{.type = TypeChoice::kOffCpu}, 48},
+      {{.type = TypeChoice::kWall, .include_idle = true}, 127},
+      {{.pids = {10, 20}}, 3},
+      {{.pids = {10}, .processes = {"db"}}, 0},
+      {{.tids = {11}}, 1},
+      {{.cpus = {0}}, 1},
+      {{.processes = {"systemd-journald"}}, 1},
+      {{.processes = {"d"}}, 0},
+      {{.threads = {"io"}}, 1},
+      {{.cgroups = {"/sys/fs/cgroup/system.slice/"}}, 1},
+      {{.units = {"web"}}, 1},
+      {{.units = {"web.service", "box"}}, 1},
+      {{.units = {"[none]"}}, 12},
+      {{.containers = {"abc"}}, 2},
+      {{.modules = {"my-driver"}}, 4},
+      {{.type = TypeChoice::kWall, .reasons = {WaitReason::kDisk}}, 32},
+      {{.kernel_threads = KernelThreads::kOnly}, 4},
+      {{.kernel_threads = KernelThreads::kExclude}, 3},
+      {{.focus = "^main$", .ignore = "pars"}, 2},
+  };
+  for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(SelectedMs(profile, cases[i].first), cases[i].second) << i;
+}
+
+TEST(Selection, SaysHowMuchIdleTimeItHides) {
+  const Selection selection{.type = TypeChoice::kBlocked};
+  EXPECT_THAT(SelectionNotes(*Select(MixedMachine(), selection), selection), ElementsAre(HasSubstr("64.0 ms")));
+}
+
+TEST(Selection, RefusesABrokenPattern) {
+  EXPECT_THAT(Selector::Create({.ignore = "operator("}).error().message, HasSubstr("--ignore"));
+}
+
+TEST(Selection, SaysWhereHistoryHasGapsOrNoPids) {
+  Profile profile;
+  profile.info.resolution = std::chrono::hours(1);
+  profile.info.gaps.resize(5);
+  EXPECT_THAT(SelectionNotes(profile, {.pids = {1}}), ElementsAre(HasSubstr("2 more times"), HasSubstr("no pid")));
+}
+
+// Thread 2 ran for 4 ms and had no stack of its own, so that time is under its sibling's stack with tid 0.
+MadeProfile BorrowedStack() {
+  MadeProfile profile;
+  const TaskId sampled = profile.MakeTask({1, 1, "app", "main"});
+  profile.Put(sampled, "spin", 10);
+  profile.Put(profile.MakeTask({1, 0, "app"}), "spin", 4);
+  profile.AddThread(sampled, {.cpu = Duration(10 * kMs)});
+  profile.AddThread(profile.MakeTask({1, 2, "app", "helper"}),
+                    {.cpu = Duration(4 * kMs), .blocked = Duration(6 * kMs)});
+  return profile;
+}
+
+TEST(Selection, ToppedUpToTheExactTimeOfAThread) {
+  EXPECT_EQ(WriteFolded(*Select(BorrowedStack(), {.tids = {2}})), "app;[not sampled] 4000\n");
+  EXPECT_EQ(SelectedMs(BorrowedStack(), {.type = TypeChoice::kWall, .threads = {"helper"}}), 10);
+}
+
+TEST(Selection, CountsBorrowedTimeOnceForTheProcess) {
+  EXPECT_EQ(WriteFolded(*Select(BorrowedStack(), {.pids = {1}})), "app;spin 14000\n");
+}
+
+TEST(Selection, DoesNotTopUpPartOfAThread) {
+  EXPECT_EQ(SelectedMs(BorrowedStack(), {.tids = {1, 2}, .focus = "other"}), 0);
+  EXPECT_EQ(SelectedMs(BorrowedStack(), {.tids = {2}, .cpus = {0}}), 0);
+}
+
+MadeProfile QueuedWork() {
+  MadeProfile profile;
+  const TaskId worker = profile.MakeTask({.pid = 3, .tid = 3, .process = "kworker", .kind = TaskKind::kKernelThread});
+  const TaskId writer = profile.MakeTask({7, 7, "writer", "writer", "/w.service", "w.service"});
+  profile.Put(writer, "main", 1);
+  profile.Put(worker, "kernel!loop", 50, {.cause_kind = CauseKind::kProcess, .cause = writer});
+  profile.Put(
+      worker, "kernel!flush", 10,
+      {.cause_kind = CauseKind::kCgroup, .cause = profile.MakeTask({.cgroup = "/w.service", .unit = "w.service"})});
+  profile.Put(worker, "kernel!both", 15, {.cause_kind = CauseKind::kShared, .cause = writer});
+  profile.Put(worker, "kernel!timer", 25, {.cause_kind = CauseKind::kUnknown});
+  profile.AddThread(worker, {.cpu = Duration(100 * kMs)});
+  profile.AddThread(writer, {.cpu = Duration(3 * kMs)});
+  return profile;
+}
+
+TEST(ChargeCause, MovesOnlyWorkWhoseCauseIsKnown) {
+  const Selection selection{.charge = Charge::kCause};
+  const auto charged = Select(QueuedWork(), selection);
+  EXPECT_EQ(WriteFolded(*charged),
+            "[cgroup /w.service];[kworker];flush_[k] 10000\n"
+            "[shared kernel work];[kworker];both_[k] 15000\n"
+            "kworker;timer_[k] 25000\n"
+            "writer;[kworker];loop_[k] 50000\n"
+            "writer;main 1000\n");
+  EXPECT_THAT(SelectionNotes(*charged, selection),
+              ElementsAre(AllOf(HasSubstr("60.0% has a known cause"), HasSubstr("15.0% is shared"))));
+  EXPECT_EQ(WriteFolded(*Select(*charged, selection)), WriteFolded(*charged));
+}
+
+TEST(ChargeCause, SelectorsMatchTheCause) {
+  EXPECT_EQ(SelectedMs(QueuedWork(), {.units = {"w"}, .charge = Charge::kCause}), 61);
+  EXPECT_EQ(SelectedMs(QueuedWork(), {.pids = {7}, .charge = Charge::kCause}), 53);
+  EXPECT_EQ(SelectedMs(QueuedWork(), {.pids = {3}, .charge = Charge::kCause}), 25);
+}
+
+TEST(ChargeCause, NeverChangesTheTotal) {
+  for (uint32_t seed = 0; seed < 30; ++seed) {
+    const Profile profile = RandomProfile(seed);
+    const auto charged = Select(profile, {.type = TypeChoice::kWall, .charge = Charge::kCause, .include_idle = true});
+    EXPECT_EQ(TotalValue(*charged), TotalValue(profile)) << "seed " << seed;
+  }
+}
+
+}  // namespace
+}  // namespace profd::test
