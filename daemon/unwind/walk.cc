@@ -127,6 +127,20 @@ class Walker {
     return true;
   }
 
+  // In a prologue, an epilogue or a stub with no frame, rbp is the caller's, and following it would skip the caller.
+  // The sign is a copy of rbp under a return address: just pushed, just popped, or left by the caller's last call.
+  bool StepFromUnframedCode() {
+    const std::optional<uint64_t> frame = registers_.Get(kFramePointer);
+    for (const uint64_t record : {registers_.sp(), registers_.sp() - kWordSize}) {
+      if (!frame || memory_.Word(record) != frame) continue;
+      const std::optional<uint64_t> return_address = memory_.Word(record + kWordSize);
+      if (!return_address || CodeOfCall(return_address).kind == Code::Kind::kUnmapped) continue;
+      registers_.KeepOnly(*return_address, record + kFrameRecordSize, frame);
+      return true;
+    }
+    return false;
+  }
+
   bool StepWithoutRule(const Code& code, bool interrupted) {
     if (StepOverSignalContext(memory_, registers_)) {
       walk_.frames.back().offset += interrupted ? 0 : 1;
@@ -138,6 +152,7 @@ class Walker {
     const bool generated = code.kind == Code::Kind::kGenerated;
     // A JIT's own stubs in a file are as strict about frame pointers as the code that it makes.
     const bool jit = generated || source_.HasGeneratedCode();
+    if (jit && interrupted && StepFromUnframedCode()) return true;
     if (frame >= sp && (jit || !MayBeCallersFrame(frame)) && StepByFramePointer()) return true;
     constexpr uint64_t kPlausibleFrameSize = 1 << 20;
     const bool past_the_copy = frame >= sp && frame - sp < kPlausibleFrameSize && !memory_.Word(frame + kWordSize);

@@ -3,6 +3,7 @@
 #include "truth.h"
 
 #include <alloca.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -121,6 +122,18 @@ FRAME static void recurse_widely(int depth) {
 }
 static void past_cap(void) { recurse_widely(100); }
 
+// These two spin outside the program instead.
+FRAME static void read_clock(void) {
+  for (long start = cpu_us(); cpu_us() - start < kSpinUs;) {
+    for (int i = 0; i < 10000; i++) wall_us();
+  }
+}
+FRAME static void call_library(void) {
+  for (long start = cpu_us(); cpu_us() - start < 2 * kSpinUs;) {
+    for (int i = 0; i < 200000; i++) KEEP(sched_getcpu());
+  }
+}
+
 FRAME static void* unnamed_worker(void* result) {
   outer();
   return result;
@@ -200,6 +213,8 @@ static const struct {
     {"expression", expression},
     {"deep", deep},
     {"past-cap", past_cap},
+    {"vdso", read_clock},
+    {"plt", call_library},
     {"thread", in_thread},
     {"renamed", in_renamed_thread},
     {"no-main", without_main_thread},

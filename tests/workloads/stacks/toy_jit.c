@@ -2,12 +2,14 @@
 //   early     written before the code runs
 //   replaced  the same; then it waits for a line, renames the code, and runs it from second_phase
 //   churn     appended to for each of 1,000 pieces of code, made among 60,000 executable mappings
+//   tiny      written early, for outer code that does nothing but call inner code, which is all prologue and epilogue
 //   at-exit   written as the process ends
 //   link      a link to a good map
 //   fifo      a FIFO
 //   huge      a terabyte of nothing
 #include "truth.h"
 
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -20,6 +22,12 @@ typedef void (*Generated)(Callback);
 enum { kSlot = 64 };
 // push rbp; mov rbp, rsp; call rdi; pop rbp; ret
 static const unsigned char kCode[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
+// push rbp; mov rbp, rsp; mov ecx, 1 << 26; again: call kSlot; dec ecx; jnz again; pop rbp; ret
+static const unsigned char kLoop[] = {0x55,       0x48, 0x89, 0xe5, 0xb9, 0,    0,    0,    4,    0xe8,
+                                      kSlot - 14, 0,    0,    0,    0xff, 0xc9, 0x75, 0xf7, 0x5d, 0xc3};
+// push rbp; mov rbp, rsp; pop rbp; ret
+static const unsigned char kEmpty[] = {0x55, 0x48, 0x89, 0xe5, 0x5d, 0xc3};
+static bool tiny;
 static unsigned char* code;
 static long spin_us = 80000;
 
@@ -40,16 +48,16 @@ FRAME static void second_phase(void) {
 static void write_map(const char* path, const char* prefix) {
   FILE* map = fopen(path, "a");
   if (!map) exit(1);
-  fprintf(map, "%lx %zx %s outer\n", (unsigned long)code, sizeof kCode, prefix);
-  fprintf(map, "%lx %zx %s inner\n", (unsigned long)code + kSlot, sizeof kCode, prefix);
+  fprintf(map, "%lx %x %s outer\n", (unsigned long)code, kSlot, prefix);
+  fprintf(map, "%lx %x %s inner\n", (unsigned long)code + kSlot, kSlot, prefix);
   fclose(map);
 }
 
 static void generate(unsigned char* page) {
   code = page;
   mprotect(code, kPageSize, PROT_READ | PROT_WRITE);
-  memcpy(code, kCode, sizeof kCode);
-  memcpy(code + kSlot, kCode, sizeof kCode);
+  memcpy(code, tiny ? kLoop : kCode, tiny ? sizeof kLoop : sizeof kCode);
+  memcpy(code + kSlot, tiny ? kEmpty : kCode, tiny ? sizeof kEmpty : sizeof kCode);
   mprotect(code, kPageSize, PROT_READ | PROT_EXEC);
 }
 
@@ -75,6 +83,7 @@ int main(int argc, char** argv) {
     churn(path);
     return 0;
   }
+  tiny = strcmp(mode, "tiny") == 0;
   generate(mmap(NULL, kPageSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
 
   if (strcmp(mode, "link") == 0) {
