@@ -1,1 +1,1 @@
-profd_test(unit project)
+profd_test(unit project profd_doctor)

@@ -1,0 +1,1 @@
+profctl_commands(doctor profd_cli_common)
