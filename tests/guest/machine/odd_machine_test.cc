@@ -1,0 +1,59 @@
+#include <gmock/gmock.h>
+
+#include "tests/guest/machine/known_stacks.h"
+#include "tests/support/daemon.h"
+#include "tests/support/guest.h"
+
+namespace profd::test {
+namespace {
+
+using testing::HasSubstr;
+using OddMachine = GuestTest;
+
+// Sets a file of /proc or /sys, and puts its value back.
+class KernelSetting {
+ public:
+  KernelSetting(std::string path, std::string_view value) : path_(std::move(path)), original_(ReadText(path_)) {
+    Set(value);
+  }
+  ~KernelSetting() { Set(original_); }
+  void Set(std::string_view value) const { WriteText(path_, value); }
+
+ private:
+  std::string path_;
+  std::string original_;
+};
+
+void ExpectSamplesOnSecondCpu(const Daemon& daemon) {
+  const Child busy = daemon.cgroup().Start({"taskset", "--cpu-list", "1", Workload("split"), "600"});
+  const auto sampled = [&] {
+    return daemon.Dump({"--cpu", "1", "--pid", std::to_string(busy.pid())}).UnderPath({"worker", "deep_leaf"}) > 0;
+  };
+  EXPECT_TRUE(WaitUntil(sampled));
+}
+
+TEST_F(OddMachine, ACpuThatWasOfflineAtTheStartOrWentAwayIsSampledWhenItReturns) {
+  const KernelSetting online("/sys/devices/system/cpu/cpu1/online", "0");
+  const Daemon daemon;
+  online.Set("1");
+  ExpectSamplesOnSecondCpu(daemon);
+  online.Set("0");
+  online.Set("1");
+  ExpectSamplesOnSecondCpu(daemon);
+}
+
+TEST_F(OddMachine, HiddenKernelAddressesCostOnlyKernelNames) {
+  const KernelSetting hidden("/proc/sys/kernel/kptr_restrict", "2");
+  const Daemon daemon({.yaml = std::string("sampling:\n  frequency: ") + kGuestFrequency});
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("split"), "2"}).out);
+
+  ExpectSplitStacks(daemon.Dump(), truth, 0.12);
+  EXPECT_GT(daemon.Dump({"--type", "blocked"}).UnderPath({"split", "main"}), 0);
+  EXPECT_THAT(daemon.Profctl({"status"}).out, HasSubstr("kptr_restrict"));
+  const Outcome doctor = daemon.Profctl({"doctor"});
+  EXPECT_TRUE(doctor.ok()) << doctor;
+  EXPECT_THAT(doctor.out, HasSubstr("sysctl kernel.kptr_restrict=1"));
+}
+
+}  // namespace
+}  // namespace profd::test
