@@ -2,7 +2,7 @@
 # The Debian 12 packages that the project needs, and how to install them.
 
 build_packages=(
-  bpftool ca-certificates clang-16 cmake g++ make pkgconf
+  bpftool ca-certificates clang-16 cmake dpkg-dev file g++ make pkgconf
   libboost1.81-dev libbpf-dev libcap-dev libcli11-dev libcurl4-openssl-dev libdebuginfod-dev libdw-dev libelf-dev
   libexpected-dev libfmt-dev libiberty-dev liblzma-dev libncurses-dev libprotozero-dev libre2-dev libseccomp-dev
   libsqlite3-dev libsystemd-dev libyaml-cpp-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
@@ -11,7 +11,7 @@ build_packages=(
 
 test_packages=(
   # Building and linting
-  clang-format-16 clang-tidy-22 dpkg-dev file jq libbenchmark-dev libclang-rt-16-dev libgmock-dev libgtest-dev
+  clang-format-16 clang-tidy-22 jq libbenchmark-dev libclang-rt-16-dev libgmock-dev libgtest-dev
   librapidcheck-dev man-db mold ninja-build node-typescript shellcheck zsh
   # Programs to profile
   default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld lld-16 musl-tools nodejs python3 redis-server redis-tools

@@ -6,6 +6,7 @@
 #include "tests/support/files.h"
 #include "tests/support/folded.h"
 #include "tests/support/guest.h"
+#include "tests/support/manual.h"
 #include "tests/support/process.h"
 
 namespace profd::test {
@@ -76,6 +77,17 @@ void ExpectOnlyTheGroupIsServed() {
   EXPECT_THAT(stranger.err, HasSubstr("group"));
 }
 
+void ExpectTheManualsExamplesToRun() {
+  for (const char* page : {"/usr/share/man/man8/profd.8.gz", "/usr/share/man/man5/profd.yaml.5.gz"}) {
+    const std::vector<std::string> examples = ManualExamples(page);
+    EXPECT_GE(examples.size(), 2U) << page;
+    for (const std::string& example : examples) {
+      const Outcome outcome = RunCommand({"sh", "-c", example});
+      EXPECT_TRUE(outcome.ok()) << example << ": " << outcome;
+    }
+  }
+}
+
 void ExpectReloads() {
   const std::string pid = UnitProperty("MainPID");
   WriteText(kServiceConfig, "sampling:\n  frequncy: 61\n");
@@ -124,6 +136,7 @@ TEST_F(Package, InstallsAServiceThatProfilesReloadsRestartsAndKeepsItsHistory) {
   ExpectNamesInAnotherUsersProcess();
   ExpectFewCapabilities();
   ExpectOnlyTheGroupIsServed();
+  ExpectTheManualsExamplesToRun();
   ExpectReloads();
   ExpectRestartAfterKill();
   ExpectRemovalKeepsHistoryAndConfiguration();
