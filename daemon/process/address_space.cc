@@ -41,7 +41,7 @@ void AddressSpace::Retire(const Mapping& old, const Mapping& successor) {
   replaced_.push_back({old.Part(successor.start, successor.end), successor.seen_at});
 }
 
-void AddressSpace::Map(Mapping mapping) {
+void AddressSpace::Map(const Mapping& mapping) {
   if (!mapping.file) has_generated_code_ = true;
   Mapping merged = mapping;
   for (const Mapping& old : layout_.Overlapping(mapping.start, mapping.end)) {

@@ -18,7 +18,7 @@ class AddressSpace {
   bool UnchangedSince(MonoTime time) const { return replaced_.empty() || replaced_.back().until <= time; }
 
   // Mappings come in order of time.
-  void Map(Mapping mapping);
+  void Map(const Mapping& mapping);
   // Adds what /proc showed, except where an event has told us better.
   void AddOlder(std::span<const Mapping> mappings);
 

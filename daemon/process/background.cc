@@ -59,7 +59,7 @@ struct Background::State : std::enable_shared_from_this<State> {
         std::thread([self = shared_from_this()] { self->Work(); }).detach();
         ++threads;
       } catch (const std::system_error&) {
-        // Out of threads for now: the wake-up below tries again.
+        return WakeAt(now + kJobPatience);  // out of threads for now
       }
     }
     if (std::ssize(jobs) > threads - busy) WakeAt(now + kJobPatience);

@@ -43,8 +43,8 @@ struct JitNames::Source {
     const bool look_again = !reading.questions.empty() && !std::exchange(used, true);
     if (!file || look_again) {
       Result<PerfMapPlace> place = FindPerfMapPlace(pid, tid);
+      if (!place && !file) return Failure(place.error());
       if (place) file.emplace(*std::move(place));
-      if (!file) return Failure(place.error());
     }
     if (reading.questions.empty()) return {};
     PROFD_TRY(file->Update(memory_limit));

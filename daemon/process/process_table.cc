@@ -70,7 +70,7 @@ Program* ProcessTable::Apply(const ProcessEvent& event, const MapEvent& map) {
     mapping.file = Share({std::string(map.path), map.device, map.inode, map.inode_generation});
   }
   Program& program = *Current(event.pid);
-  program.space.Map(std::move(mapping));
+  program.space.Map(mapping);
   added_bytes_ += 2 * sizeof(Mapping);
   return &program;
 }
@@ -110,7 +110,8 @@ Program* ProcessTable::Apply(const ProcessEvent& event, const ExitEvent& /*exit*
   Program* program = Running(event.pid);
   if (program == nullptr) return nullptr;
   program->thread_exited = true;
-  if (program->threads > 0 && --program->threads == 0) program->ended = event.time;
+  if (program->threads == 1) program->ended = event.time;
+  if (program->threads > 0) --program->threads;
   return program;
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <ranges>
 
 namespace profd {
 namespace {
@@ -32,8 +33,8 @@ StringId StartFunction(std::span<const FrameId> leaf_first, const Dictionary& na
   if (leaf_first.empty()) return {};
   const Frame entry = names[leaf_first.back()];
   if (!IsClone(names[entry.function]) && !(entry.unnamed && IsThreadLibrary(names[entry.module]))) return {};
-  for (auto id = leaf_first.rbegin(); id != leaf_first.rend(); ++id) {
-    const Frame frame = names[*id];
+  for (const FrameId id : std::views::reverse(leaf_first)) {
+    const Frame frame = names[id];
     if (IsThreadLibrary(names[frame.module]) || IsThreadGlue(names[frame.function])) continue;
     return frame.unnamed ? StringId{} : frame.function;
   }
