@@ -8,6 +8,7 @@
 
 #include "profd/base/file.h"
 #include "profd/base/unique_fd.h"
+#include "profd/profile/dictionary.h"
 
 namespace profd {
 namespace {
@@ -121,7 +122,8 @@ class KallsymsBuilder {
 
 }  // namespace
 
-Result<Kallsyms> ReadKallsyms(const std::string& path, KallsymsPart part) {
+Result<Kallsyms> ReadKallsyms(const std::string& path, KallsymsPart part,
+                              const std::vector<std::string>& debug_directories) {
   const MonoTime began = MonoNow();
   const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   if (!file) return FailErrno(path);
@@ -143,6 +145,11 @@ Result<Kallsyms> ReadKallsyms(const std::string& path, KallsymsPart part) {
     std::char_traits<char>::move(buffer.data(), text.data(), kept);
   }
   Kallsyms result = std::move(builder).Finish();
+  if (!debug_directories.empty()) {
+    const KernelDebugFinder finder(debug_directories);
+    if (part == KallsymsPart::kAll) result.debug_files.emplace(kKernelModule, finder.Find(kKernelModule));
+    for (const auto& [module, symbols] : result.modules) result.debug_files.emplace(module, finder.Find(module));
+  }
   result.began = began;
   result.ended = MonoNow();
   return result;

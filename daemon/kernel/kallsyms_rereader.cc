@@ -13,8 +13,10 @@ constexpr int kRereadsAtOnce = 6;
 
 }  // namespace
 
-KallsymsRereader::KallsymsRereader(std::string path)
-    : path_(std::move(path)), ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+KallsymsRereader::KallsymsRereader(std::string path, std::vector<std::string> debug_directories)
+    : path_(std::move(path)),
+      debug_directories_(std::move(debug_directories)),
+      ready_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
 
 void KallsymsRereader::Request() {
   if (thread_.joinable()) return;
@@ -28,7 +30,7 @@ void KallsymsRereader::Read(const std::stop_token& stop, MonoTime when) {
   std::unique_lock lock(mutex);
   std::condition_variable_any().wait_until(lock, stop, when, [] { return false; });
   if (stop.stop_requested()) return;
-  answer_ = ReadKallsyms(path_, KallsymsPart::kModules);
+  answer_ = ReadKallsyms(path_, KallsymsPart::kModules, debug_directories_);
   eventfd_write(ready_.get(), 1);
 }
 

@@ -15,7 +15,7 @@ namespace profd {
 // after those they are spaced out, so that modules which come and go all the time cost little.
 class KallsymsRereader {
  public:
-  explicit KallsymsRereader(std::string path);
+  KallsymsRereader(std::string path, std::vector<std::string> debug_directories);
 
   // Does nothing while an answer is outstanding.
   void Request();
@@ -27,6 +27,7 @@ class KallsymsRereader {
   void Read(const std::stop_token& stop, MonoTime when);
 
   std::string path_;
+  std::vector<std::string> debug_directories_;
   UniqueFd ready_;
   MonoTime paid_until_;  // each read moves this on by the spacing
   std::optional<Result<Kallsyms>> answer_;

@@ -12,8 +12,9 @@ constexpr Duration kRetryUnexplained = std::chrono::minutes(5);
 
 }  // namespace
 
-KernelCode::KernelCode(const std::string& kallsyms_path) : rereader_(kallsyms_path) {
-  auto kallsyms = ReadKallsyms(kallsyms_path, KallsymsPart::kAll);
+KernelCode::KernelCode(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories)
+    : rereader_(kallsyms_path, debug_directories) {
+  auto kallsyms = ReadKallsyms(kallsyms_path, KallsymsPart::kAll, debug_directories);
   if (!kallsyms) {
     problem_ = kallsyms.error().message + "; under systemd, turn ProtectKernelTunables off";
     return;
@@ -23,6 +24,7 @@ KernelCode::KernelCode(const std::string& kallsyms_path) : rereader_(kallsyms_pa
     problem_ = "the kernel hides its addresses; set the sysctl kernel.kptr_restrict to 1 and give profd CAP_SYSLOG";
     return;
   }
+  core_debug_ = std::move(kallsyms->debug_files[std::string(kKernelModule)]);
   // BPF programs are listed without sizes, and ours are about to be loaded among them before events are on.
   kallsyms->modules.erase(std::string(kBpfModule));
   loadable_.Learn(std::move(*kallsyms));
@@ -35,7 +37,7 @@ bool KernelCode::InCore(uint64_t address) const {
 KernelLocation KernelCode::At(uint64_t address, MonoTime epoch) const {
   if (!InCore(address)) return loadable_.At(address, epoch).value_or(KernelLocation{.module = kUnknownModule});
   const auto hit = core_.At(address).value_or(KernelSymbolTable::Hit{});
-  return {hit.name, kKernelModule, hit.address};
+  return {hit.name, kKernelModule, hit.address, &core_debug_};
 }
 
 void KernelCode::Want(uint64_t address, MonoTime time) {

@@ -13,7 +13,7 @@ inline constexpr std::string_view kUnknownModule = "[unknown module]";
 // Names every kernel address, and reads kallsyms again only when an address turns up that it cannot name.
 class KernelCode {
  public:
-  explicit KernelCode(const std::string& kallsyms_path);
+  KernelCode(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories);
 
   const KernelSymbolTable& core() const { return core_; }
   bool InCore(uint64_t address) const;
@@ -33,6 +33,7 @@ class KernelCode {
 
  private:
   KernelSymbolTable core_;
+  KernelDebugFile core_debug_;
   LoadableCode loadable_;
   KallsymsRereader rereader_;
   std::string problem_;  // why there are no names

@@ -1,13 +1,12 @@
 #include "daemon/kernel/kernel_stacks.h"
 
-#include <fmt/core.h>
-
 #include <array>
 #include <bit>
+#include <map>
 
 #include "daemon/kernel/interrupts.h"
 #include "daemon/kernel/kernel_code.h"
-#include "daemon/kernel/stack_outline.h"
+#include "daemon/kernel/source_frames.h"
 
 namespace profd {
 namespace {
@@ -53,7 +52,9 @@ KernelSnapshot SnapshotOf(std::span<const uint64_t> key) {
 
 class KernelStacks::Impl {
  public:
-  Impl(const std::string& kallsyms_path, Dictionary& names) : code(kallsyms_path), names_(names) {}
+  Impl(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories, Binaries* binaries,
+       Dictionary& names)
+      : code(kallsyms_path, debug_directories), names_(names), source_(binaries, names) {}
 
   KernelStackId Add(const KernelSnapshot& snapshot, std::string_view handler) {
     const bool waits = snapshot.origin == StackOrigin::kWait;
@@ -72,23 +73,38 @@ class KernelStacks::Impl {
 
     const auto [timeless, first] = InternKey();
     if (first) ForEachLoadable(snapshot, [&, id = timeless](uint64_t) { stacks_[Index(id)].loadable = true; });
-    if (!stacks_[Index(timeless)].loadable) return timeless;
+    if (!stacks_[Index(timeless)].loadable) return first ? Watch(timeless, snapshot.time) : timeless;
 
     key_[0] = code.EpochOf(snapshot.time).time_since_epoch().count();
     const auto [id, added] = InternKey();
-    if (first || added) {
-      stacks_[Index(id)].loadable = true;
-      ForEachLoadable(snapshot, [&](uint64_t address) { code.Want(address, snapshot.time); });
-    }
-    return id;
+    if (!first && !added) return id;
+    stacks_[Index(id)].loadable = true;
+    ForEachLoadable(snapshot, [&](uint64_t address) { code.Want(address, snapshot.time); });
+    return Watch(id, snapshot.time);
+  }
+
+  void Poll() {
+    code.Poll();
+    std::erase_if(incomplete_, [&](const auto& entry) { return !Incomplete(entry.second, entry.first); });
+  }
+
+  bool Settled(MonoTime time) const {
+    return code.Settled(time) && (incomplete_.empty() || incomplete_.begin()->first > time);
   }
 
   NamedKernelStack Name(KernelStackId id) {
     if (id == KernelStackId::kNone || Index(id) >= stacks_.size()) return {};
     Stack& stack = stacks_[Index(id)];
     if (!stack.final) {
-      stack.named = Resolve(keys_[id]);
-      stack.final = !stack.loadable || code.Settled();
+      const KernelStackOutline outline = Outline(id);
+      const auto frames = source_.Of(outline);
+      stack.named = {.frames = frames_[frames_.Intern(frames.value)],
+                     .context = outline.context,
+                     .interrupt = names_.Intern(outline.interrupt),
+                     .owner = names_.Intern(outline.owner),
+                     .work_function = names_.Intern(outline.work_function),
+                     .reason = outline.reason};
+      stack.final = !frames.pending && (!stack.loadable || code.Settled());
     }
     return stack.named;
   }
@@ -100,6 +116,7 @@ class KernelStacks::Impl {
   void ForgetNames() {
     keys_ = {};
     frames_ = {};
+    incomplete_.clear();
     stacks_ = std::vector<Stack>();
   }
 
@@ -141,45 +158,36 @@ class KernelStacks::Impl {
     return outline;
   }
 
-  FrameId FrameOf(const KernelStackOutline::Entry& entry) {
-    if (!entry.marker.empty()) return names_.InternMarker(entry.marker);
-    const auto& [function, module, start] = entry.location;
-    // An offset would give away the address, and would make a frame of every instruction.
-    const std::string unnamed = module == kUnknownModule ? std::string(module) : fmt::format("[{}]", module);
-    return names_.Intern(Frame{.function = names_.Intern(function.empty() ? unnamed : function),
-                               .module = names_.Intern(module),
-                               .kind = FrameKind::kKernel,
-                               .unnamed = function.empty()});
+  KernelStackOutline Outline(KernelStackId id) const {
+    const std::span<const uint64_t> key = keys_[id];
+    const StringId handler = HeaderOf(key).handler;
+    return handler == StringId::kEmpty ? OutlineStack(code, SnapshotOf(key))
+                                       : OutlineHandler(SnapshotOf(key), names_[handler]);
   }
 
-  NamedKernelStack Resolve(std::span<const uint64_t> key) {
-    const StringId handler = HeaderOf(key).handler;
-    const KernelStackOutline outline = handler == StringId::kEmpty ? OutlineStack(code, SnapshotOf(key))
-                                                                   : OutlineHandler(SnapshotOf(key), names_[handler]);
-    std::vector<FrameId> frames;
-    for (const auto& entry : outline.entries) {
-      const FrameId frame = FrameOf(entry);
-      if (frames.empty() || frames.back() != frame || !names_[frame].unnamed) frames.push_back(frame);
-    }
-    return {.frames = frames_[frames_.Intern(frames)],
-            .context = outline.context,
-            .interrupt = names_.Intern(outline.interrupt),
-            .owner = names_.Intern(outline.owner),
-            .work_function = names_.Intern(outline.work_function),
-            .reason = outline.reason};
+  // Also asks for the debug information of a new stack, which has then usually come by the time that it is named.
+  bool Incomplete(KernelStackId id, MonoTime added) {
+    return (stacks_[Index(id)].loadable && !code.Settled(added)) || source_.Of(Outline(id)).pending;
+  }
+
+  KernelStackId Watch(KernelStackId id, MonoTime time) {
+    if (Incomplete(id, time)) incomplete_.emplace(time, id);
+    return id;
   }
 
   Dictionary& names_;
+  KernelSourceFrames source_;
+  std::multimap<MonoTime, KernelStackId> incomplete_;  // by when they were added
   SequenceInterner<KernelStackId, uint64_t> keys_;
   SequenceInterner<StackId, FrameId> frames_;
   std::vector<Stack> stacks_;
   std::vector<uint64_t> key_;
 };
 
-KernelStacks::KernelStacks(Binaries& /*binaries*/, Dictionary& names)
-    : KernelStacks(std::string(kKallsymsPath), names) {}
+KernelStacks::KernelStacks(Binaries& binaries, Dictionary& names, const std::vector<std::string>& debug_directories)
+    : impl_(std::make_unique<Impl>(std::string(kKallsymsPath), debug_directories, &binaries, names)) {}
 KernelStacks::KernelStacks(const std::string& kallsyms_path, Dictionary& names)
-    : impl_(std::make_unique<Impl>(kallsyms_path, names)) {}
+    : impl_(std::make_unique<Impl>(kallsyms_path, std::vector<std::string>(), nullptr, names)) {}
 KernelStacks::~KernelStacks() = default;
 
 KernelSymbol KernelStacks::Find(std::string_view name) const { return impl_->code.core().Find(name); }
@@ -191,8 +199,8 @@ KernelStackId KernelStacks::AddHardirq(uint64_t handler, std::string_view name, 
 }
 
 int KernelStacks::fd() const { return impl_->code.fd(); }
-void KernelStacks::Poll() { impl_->code.Poll(); }
-bool KernelStacks::Settled(MonoTime time) const { return impl_->code.Settled(time); }
+void KernelStacks::Poll() { impl_->Poll(); }
+bool KernelStacks::Settled(MonoTime time) const { return impl_->Settled(time); }
 NamedKernelStack KernelStacks::Name(KernelStackId id) { return impl_->Name(id); }
 std::vector<Feature> KernelStacks::Features() const { return {impl_->code.Describe()}; }
 size_t KernelStacks::MemoryBytes() const { return impl_->MemoryBytes(); }

@@ -61,7 +61,8 @@ struct KernelCodeEvent {
 class KernelStacks {
  public:
   // Frames go into `names`. Both outlive this object.
-  KernelStacks(Binaries& binaries, Dictionary& names);
+  KernelStacks(Binaries& binaries, Dictionary& names,
+               const std::vector<std::string>& debug_directories = BinaryOptions().debug_directories);
   // Without debug information, and from a file in the format of /proc/kallsyms.
   KernelStacks(const std::string& kallsyms_path, Dictionary& names);
   ~KernelStacks();

@@ -44,7 +44,8 @@ void LoadableCode::Learn(Kallsyms kallsyms) {
   // The new images say all that the old ones did, except about a module that has since been unloaded.
   std::erase_if(images_, [&](const Image& image) { return !unloaded_recently(image); });
   for (auto& [module, symbols] : kallsyms.modules) {
-    images_.push_back({module, std::move(symbols), kallsyms.began, kallsyms.ended});
+    images_.push_back(
+        {module, std::move(symbols), std::move(kallsyms.debug_files[module]), kallsyms.began, kallsyms.ended});
   }
 }
 
@@ -87,7 +88,8 @@ std::optional<KernelLocation> LoadableCode::At(uint64_t address, MonoTime time) 
     const auto hit = image.symbols.At(address);
     if (!hit || !Holds(image, address, time)) continue;
     const bool pseudo_module = image.module.starts_with("__builtin__");
-    return KernelLocation{hit->name, pseudo_module ? kKernelModule : std::string_view(image.module), hit->address};
+    return KernelLocation{hit->name, pseudo_module ? kKernelModule : std::string_view(image.module), hit->address,
+                          &image.debug};
   }
   return announced;
 }

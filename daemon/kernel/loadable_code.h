@@ -16,6 +16,7 @@ struct KernelLocation {
   std::string_view function;  // empty if there is no name
   std::string_view module;
   uint64_t function_address = 0;
+  const KernelDebugFile* debug = nullptr;
 };
 
 // Which module or BPF program was at an address at a given time. An answer needs proof: what kallsyms showed
@@ -49,6 +50,7 @@ class LoadableCode {
   struct Image {
     std::string module;
     KernelSymbolTable symbols;
+    KernelDebugFile debug;
     MonoTime began;
     MonoTime ended;
   };

@@ -29,9 +29,10 @@ OutlineEntries Locate(const KernelCode& code, const KernelSnapshot& snapshot) {
   for (const uint64_t raw : snapshot.addresses.subspan(CountHookFrames(code, snapshot))) {
     const uint64_t address = exact ? raw : raw - 1;
     KernelLocation location = code.At(address, snapshot.time);
-    location.function = WithoutCompilerSuffix(location.function);
+    const std::string_view symbol = location.function;
+    location.function = WithoutCompilerSuffix(symbol);
     exact = SavesExactAddress(location.function);
-    entries.push_back({location, address});
+    entries.push_back({location, address, symbol});
   }
   return entries;
 }

@@ -12,8 +12,9 @@ namespace profd {
 struct KernelStackOutline {
   struct Entry {
     KernelLocation location;
-    uint64_t address = 0;  // within the instruction; 0 for a frame that was put back
-    std::string marker;    // in place of the others
+    uint64_t address = 0;     // within the instruction; 0 for a frame that was put back
+    std::string_view symbol;  // the function with its compiler suffix
+    std::string marker;       // in place of the others
   };
 
   std::vector<Entry> entries;  // leaf first

@@ -1,0 +1,56 @@
+#include "daemon/kernel/source_frames.h"
+
+#include <fmt/core.h>
+
+namespace profd {
+namespace {
+
+// A developer can load a new build every few seconds, for weeks.
+constexpr size_t kMostKernelDebugFiles = 1024;
+
+}  // namespace
+
+FrameId KernelSourceFrames::PlainFrame(const KernelStackOutline::Entry& entry) {
+  if (!entry.marker.empty()) return names_.InternMarker(entry.marker);
+  const std::string_view function = entry.location.function;
+  const std::string_view module = entry.location.module;
+  // An offset would give away the address, and would make a frame of every instruction.
+  const std::string unnamed = module == kUnknownModule ? std::string(module) : fmt::format("[{}]", module);
+  return names_.Intern(Frame{.function = names_.Intern(function.empty() ? unnamed : function),
+                             .module = names_.Intern(module),
+                             .kind = FrameKind::kKernel,
+                             .unnamed = function.empty()});
+}
+
+Lookup<std::span<const FrameId>> KernelSourceFrames::Ask(const KernelStackOutline::Entry& entry) {
+  const KernelLocation& location = entry.location;
+  if (binaries_ == nullptr || location.debug == nullptr || location.debug->paths.empty()) return {};
+  if (entry.symbol.empty() || entry.address < location.function_address) return {};
+  if (opened_.size() > kMostKernelDebugFiles) opened_.clear();
+  const auto [file, added] = opened_.try_emplace(location.debug->build_id);
+  if (added) file->second = binaries_->OpenKernelDebugFile(location.debug->paths, file->first);
+  return binaries_->KernelFramesAt(file->second, location.module, entry.symbol,
+                                   entry.address - location.function_address);
+}
+
+Lookup<std::vector<FrameId>> KernelSourceFrames::Of(const KernelStackOutline& outline) {
+  Lookup<std::vector<FrameId>> result;
+  std::vector<FrameId>& frames = result.value;
+  for (const auto& entry : outline.entries) {
+    const FrameId plain = PlainFrame(entry);
+    const auto source = Ask(entry);
+    result.pending |= source.pending;
+    if (source.value.empty()) {
+      if (frames.empty() || frames.back() != plain || !names_[plain].unnamed) frames.push_back(plain);
+      continue;
+    }
+    frames.insert(frames.end(), source.value.begin(), source.value.end());
+    // The function keeps one name, with debug information and without.
+    Frame outermost = names_[frames.back()];
+    outermost.function = names_[plain].function;
+    frames.back() = names_.Intern(outermost);
+  }
+  return result;
+}
+
+}  // namespace profd
