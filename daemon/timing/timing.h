@@ -1,0 +1,68 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "profd/abi/probes.h"
+#include "profd/base/clock.h"
+
+namespace profd {
+
+struct ProbedFunction {
+  std::string name;
+  std::string module;
+  std::string probe;  // "uprobe", "fentry" or "kprobe"
+  bool has_other_exits = false;
+};
+
+// All that was observed of one function.
+struct FunctionMeasurement {
+  ProbedFunction function;
+  ProbeCounts counts{};
+  ProbeHistogram histogram{};
+  std::map<std::string, int64_t> callers;
+  int64_t missed = 0;        // hits that the kernel skipped, as a probe was already running
+  double cost_drift = 0;     // by what fraction the probe's cost had changed when it was measured again
+  Duration sample_weight{};  // the period, less what a sample itself takes
+};
+
+struct DurationBucket {
+  int64_t from_ns = 0;
+  int64_t to_ns = 0;
+  int64_t calls = 0;
+};
+
+inline constexpr std::array kPercentiles{50, 90, 99};
+
+struct FunctionTiming {
+  ProbedFunction function;
+  int64_t calls = 0;
+  int64_t timed = 0;
+  int64_t missed = 0;
+  int64_t samples = 0;  // not 0 if the mean comes from samples
+  double mean_ns = 0;
+  double error_ns = 0;
+  double probe_cost_ns = 0;   // taken out of each call
+  double runnable_ns = 0;     // and so was this
+  int64_t resolution_ns = 0;  // one call cannot be told from another that differs by less
+  ProbeHistogram durations{};
+  std::vector<std::pair<std::string, int64_t>> callers;  // most calls first
+
+  // Empty where it is below the resolution.
+  std::optional<int64_t> Percentile(int percent) const;
+  // By doublings. The first bucket holds all that is below the resolution.
+  std::vector<DurationBucket> Histogram() const;
+};
+
+// Whether the probes' own noise is a large part of this function's time.
+bool TooShortForProbes(const ProbeCounts& counts);
+
+FunctionTiming EstimateTiming(const FunctionMeasurement& measurement);
+FunctionTiming CombineTimings(std::span<const FunctionTiming> timings, std::string name);
+
+}  // namespace profd
