@@ -21,12 +21,6 @@ namespace {
 constexpr Duration kStartPatience = std::chrono::minutes(2);
 constexpr Duration kStopPatience = std::chrono::seconds(10);
 
-std::string DaemonProgram() {
-  std::error_code ignored;
-  const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("profd");
-  return access(beside.c_str(), X_OK) == 0 ? beside.string() : "profd";
-}
-
 // Not $TMPDIR, which may be too long for the path of a socket.
 Result<std::string> MakePrivateFolder() {
   std::string folder = "/tmp/profctl-XXXXXX";
@@ -35,6 +29,12 @@ Result<std::string> MakePrivateFolder() {
 }
 
 }  // namespace
+
+std::string DaemonProgram() {
+  std::error_code ignored;
+  const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("profd");
+  return access(beside.c_str(), X_OK) == 0 ? beside.string() : "profd";
+}
 
 PrivateDaemon::PrivateDaemon(std::string folder) : folder_(std::move(folder)), client_(folder_ + "/profd.sock") {}
 

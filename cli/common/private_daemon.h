@@ -11,6 +11,9 @@
 
 namespace profd {
 
+// The profd beside this program, or else the one in PATH.
+std::string DaemonProgram();
+
 // A profd of our own, in a session of its own so that Ctrl-C does not reach it. It ends with this object, or with the
 // thread that started it.
 class PrivateDaemon {

@@ -1,0 +1,364 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+// Counts and times the calls of a few functions, for `profctl func`.
+#include <vmlinux.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "profd/abi/probes.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+#define TABLE_BITS 15
+#define ALL_CALLERS_UP_TO 2048
+#define CALLER_SAMPLING 16
+
+// A call in progress, known by its thread or goroutine and the place of its frame. There is no stack of calls to keep
+// in step, so recursion has no limit, and an exception or a longjmp only leaves a slot behind.
+struct Call {
+  u64 owner;
+  u64 frame;
+  u32 function;
+  u32 looping;
+  u64 start_ns;
+  u64 alive_ns;  // when it was last seen
+  u64 return_address;
+  u64 own_cost_ns;
+  // The owner's running totals at the start.
+  u64 overhead_ns;
+  u64 runnable_ns;
+  u64 sleeps;
+};
+
+struct Owner {
+  u64 owner;
+  u64 born_ns;
+  u64 overhead_ns;
+};
+
+// How deep an owner is in a function that is being sampled.
+struct Nesting {
+  u64 owner;
+  u64 outermost_frame;
+  u64 entered_ns;
+  u32 function;
+  u32 depth;
+};
+
+#define ARRAY(name, kind, item, count) \
+  struct {                             \
+    __uint(type, kind);                \
+    __uint(max_entries, count);        \
+    __type(key, u32);                  \
+    __type(value, item);               \
+  } name SEC(".maps")
+
+ARRAY(control, BPF_MAP_TYPE_ARRAY, struct ProbeControl, 1);
+ARRAY(sites, BPF_MAP_TYPE_ARRAY, struct ProbeSite, kProbeMaxSites);
+ARRAY(counts, BPF_MAP_TYPE_PERCPU_ARRAY, struct ProbeCounts, kProbeSlots);
+ARRAY(histograms, BPF_MAP_TYPE_PERCPU_ARRAY, struct ProbeHistogram, kProbeSlots);
+// Indexed by a hash, the newcomer winning. A hash map would take a lock, and the probed function may be that lock's.
+ARRAY(calls, BPF_MAP_TYPE_ARRAY, struct Call, 1 << TABLE_BITS);
+ARRAY(owners, BPF_MAP_TYPE_ARRAY, struct Owner, 1 << TABLE_BITS);
+ARRAY(nestings, BPF_MAP_TYPE_ARRAY, struct Nesting, 1 << TABLE_BITS);
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 8192);
+  __type(key, struct ProbeCaller);
+  __type(value, u64);
+} callers SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, 4 * kProbeMaxSites);
+  __type(key, u64);
+  __type(value, u32);
+} shadows SEC(".maps");
+
+// Not every kernel is configured to have this.
+struct sched_info___probe {
+  unsigned long long run_delay;
+} __attribute__((preserve_access_index));
+struct task_struct___probe {
+  struct sched_info___probe sched_info;
+} __attribute__((preserve_access_index));
+
+struct Hit {
+  struct ProbeControl* control;
+  struct ProbeSite* site;
+  struct ProbeCounts* counts;
+  u64 owner;
+  u64 frame;  // lower in deeper calls
+  u64 return_address;
+};
+
+static __always_inline void* at(void* array, u32 index) { return bpf_map_lookup_elem(array, &index); }
+
+static __always_inline void* slot_for(void* table, u64 owner, u64 detail) {
+  const u64 golden = 0x9e3779b97f4a7c15;
+  const u64 mixed = owner * golden + detail;
+  return at(table, ((mixed ^ (mixed >> 29)) * golden) >> (64 - TABLE_BITS));
+}
+
+static __always_inline struct Call* call_slot(const struct Hit* hit) {
+  return slot_for(&calls, hit->owner, hit->frame * kProbeSlots + hit->site->function);
+}
+
+static __always_inline struct Call* find_call(const struct Hit* hit) {
+  struct Call* call = call_slot(hit);
+  if (!call || call->owner != hit->owner || call->frame != hit->frame) return NULL;
+  return call->function == hit->site->function && call->start_ns >= hit->control->since_ns ? call : NULL;
+}
+
+static __always_inline u64 current_thread(void) {
+  const u32 tid = bpf_get_current_pid_tgid();
+  return tid ? tid : (u64)(bpf_get_smp_processor_id() + 1) << 32;  // the idle tasks share one id
+}
+
+// A goroutine's wait is not its thread's.
+static __always_inline u64 runnable_so_far(const struct Hit* hit) {
+  const struct task_struct___probe* task = (void*)bpf_get_current_task_btf();
+  if (hit->site->roles & kProbeGoroutines || !bpf_core_field_exists(task->sched_info)) return 0;
+  return task->sched_info.run_delay;
+}
+
+static __always_inline u32 bucket_of(s64 signed_ns) {
+  if (signed_ns < 1 << kProbeBucketBits) return signed_ns < 0 ? 0 : signed_ns;
+  u64 ns = signed_ns;
+  u32 doublings = 0;
+  for (u32 step = 32; step > 0; step /= 2) {
+    const u32 shift = ns >> step >= 1 << kProbeBucketBits ? step : 0;
+    ns >>= shift;
+    doublings += shift;
+  }
+  return (doublings << kProbeBucketBits) + ns;
+}
+
+static __always_inline struct Owner* add_overhead(u64 owner_id, u64 cost_ns) {
+  struct Owner* owner = slot_for(&owners, owner_id, 0);
+  if (!owner) return NULL;
+  if (owner->owner != owner_id) *owner = (struct Owner){.owner = owner_id, .born_ns = bpf_ktime_get_ns()};
+  owner->overhead_ns += cost_ns;
+  return owner;
+}
+
+static __always_inline bool is_sampled(const struct Hit* hit) {
+  return hit->site->function < kProbeMaxFunctions && hit->control->sampled_functions >> hit->site->function & 1;
+}
+
+static __always_inline struct Nesting* find_nesting(const struct Hit* hit, u32 function) {
+  struct Nesting* nesting = slot_for(&nestings, hit->owner, function);
+  if (!nesting || nesting->owner != hit->owner || nesting->function != function) return NULL;
+  const bool inside = nesting->depth > 0 && hit->frame <= nesting->outermost_frame;
+  return inside && nesting->entered_ns >= hit->control->since_ns ? nesting : NULL;
+}
+
+static __always_inline void nest(const struct Hit* hit) {
+  const u32 function = hit->site->function;
+  struct Nesting* nesting = find_nesting(hit, function);
+  if (nesting && hit->frame < nesting->outermost_frame) {
+    nesting->depth++;
+  } else if ((nesting = slot_for(&nestings, hit->owner, function))) {
+    *nesting = (struct Nesting){hit->owner, hit->frame, bpf_ktime_get_ns(), function, 1};
+  }
+}
+
+static __always_inline void count_caller(const struct ProbeCaller* caller, u64 weight) {
+  u64* count = bpf_map_lookup_elem(&callers, caller);
+  if (count) {
+    __sync_fetch_and_add(count, weight);
+  } else {
+    bpf_map_update_elem(&callers, caller, &weight, BPF_NOEXIST);
+  }
+}
+
+static __always_inline void begin_call(const struct Hit* hit) {
+  struct Call* call = find_call(hit);
+  if (call && call->looping) {
+    call->looping = false;
+    add_overhead(hit->owner, hit->site->cost_ns);
+    return;
+  }
+  __sync_fetch_and_add(&hit->counts->calls, 1);
+  if (hit->return_address) count_caller(&(struct ProbeCaller){hit->site->function, {hit->return_address}}, 1);
+  if (is_sampled(hit)) {
+    __sync_fetch_and_add(&hit->counts->sampled_calls, 1);
+    nest(hit);
+  }
+  const struct Owner* owner = add_overhead(hit->owner, hit->site->cost_ns);
+  call = call_slot(hit);
+  if (!call || !owner) return;
+  *call = (struct Call){
+      .owner = hit->owner,
+      .frame = hit->frame,
+      .function = hit->site->function,
+      .return_address = hit->return_address,
+      .own_cost_ns = hit->site->cost_ns,
+      .overhead_ns = owner->overhead_ns - hit->site->cost_ns,
+      .sleeps = bpf_get_current_task_btf()->nvcsw,
+  };
+  call->start_ns = call->alive_ns = bpf_ktime_get_ns();
+  // Read inside the timed span at both ends, so that no wait from outside it is taken away.
+  call->runnable_ns = runnable_so_far(hit);
+}
+
+static __always_inline void end_call(const struct Hit* hit) {
+  const u64 runnable_total = runnable_so_far(hit);
+  const u64 now = bpf_ktime_get_ns();
+  struct Call* call = find_call(hit);
+  const struct Owner* owner = slot_for(&owners, hit->owner, 0);
+  struct ProbeHistogram* histogram = at(&histograms, hit->site->function);
+  if (!call || !owner || !histogram) return;
+  // Otherwise the call may have come back unseen, and this is a jump to the same place.
+  if (hit->site->roles & kProbeAfterCall &&
+      (call->return_address != hit->return_address || call->alive_ns < hit->site->attached_ns)) {
+    return;
+  }
+
+  const bool tallied = owner->owner == hit->owner && owner->born_ns <= call->start_ns;
+  const u64 overhead = tallied ? owner->overhead_ns - call->overhead_ns : call->own_cost_ns;
+  const u64 runnable = runnable_total - call->runnable_ns;
+  // A function that is one return instruction has its entry and its exit in the same hit.
+  const s64 net = hit->site->roles & kProbeEntry ? 0 : now - call->start_ns - overhead - runnable;
+  call->owner = 0;
+
+  struct ProbeCounts* totals = hit->counts;
+  __sync_fetch_and_add(&totals->timed, 1);
+  __sync_fetch_and_add(&totals->net_ns, net);
+  __sync_fetch_and_add(&totals->overhead_ns, overhead);
+  if (runnable) __sync_fetch_and_add(&totals->runnable_ns, runnable);
+  u64 bucket = bucket_of(net);
+  barrier_var(bucket);
+  __sync_fetch_and_add(&histogram->buckets[bucket < kProbeBuckets ? bucket : kProbeBuckets - 1], 1);
+
+  struct Nesting* nesting = find_nesting(hit, hit->site->function);
+  if (!nesting) return;
+  nesting->depth = hit->frame == nesting->outermost_frame ? 0 : nesting->depth - 1;
+  __sync_fetch_and_add(&totals->sampled_returns, 1);
+  if (bpf_get_current_task_btf()->nvcsw != call->sleeps) __sync_fetch_and_add(&totals->slept_ns, net);
+}
+
+static __always_inline bool start_hit(void* ctx, struct Hit* hit) {
+  hit->control = at(&control, 0);
+  hit->site = at(&sites, bpf_get_attach_cookie(ctx));
+  if (!hit->control || !hit->site) return false;
+  hit->counts = at(&counts, hit->site->function);
+  if (!hit->counts) return false;
+  __sync_fetch_and_add(&hit->counts->spent_ns, hit->site->cost_ns);
+  hit->owner = current_thread();
+  return hit->control->since_ns != 0;
+}
+
+// Go keeps the goroutine in r14, and the bounds of its stack in its first two words. The distance from the top of the
+// stack stays the same when the stack is moved.
+static __always_inline void follow_goroutine(struct Hit* hit, u64 r14) {
+  u64 stack[2];
+  if (bpf_probe_read_user(stack, sizeof stack, (void*)r14) || hit->frame < stack[0] || hit->frame >= stack[1]) return;
+  hit->owner = r14;
+  hit->frame -= stack[1];
+}
+
+SEC("uprobe")
+int user_probe(struct pt_regs* ctx) {
+  struct Hit hit = {.frame = ctx->sp};
+  if (!start_hit(ctx, &hit)) return 0;
+  const u32 roles = hit.site->roles;
+  if (roles & kProbeAfterCall) {
+    hit.frame -= sizeof(u64);
+    hit.return_address = ctx->ip;
+  }
+  if (roles & kProbeGoroutines) follow_goroutine(&hit, ctx->r14);
+  if (roles & kProbeEntry) {
+    bpf_probe_read_user(&hit.return_address, sizeof hit.return_address, (void*)ctx->sp);
+    begin_call(&hit);
+  }
+  if (roles & (kProbeReturn | kProbeAfterCall)) end_call(&hit);
+  struct Call* call = roles & (kProbeLoop | kProbeTailCall) ? find_call(&hit) : NULL;
+  if (call) {
+    call->looping = roles & kProbeLoop;
+    call->alive_ns = bpf_ktime_get_ns();
+  }
+  if (!(roles & kProbeEntry)) add_overhead(hit.owner, hit.site->cost_ns);
+  return 0;
+}
+
+static __always_inline int leave_kernel_function(void* ctx, u64 frame) {
+  struct Hit hit = {.frame = frame};
+  if (!start_hit(ctx, &hit)) return 0;
+  end_call(&hit);
+  add_overhead(hit.owner, hit.site->cost_ns);
+  return 0;
+}
+
+// fentry and fexit run in one trampoline, whose copy of the arguments marks the frame.
+SEC("fentry")
+int trampoline_entry(u64* ctx) {
+  struct Hit hit = {.frame = (u64)ctx};
+  if (!start_hit(ctx, &hit)) return 0;
+  // The trampoline does not give the return address, and a stack walk costs as much as twenty hits.
+  const bool sampling = hit.counts->calls >= ALL_CALLERS_UP_TO;
+  if (hit.site->function < kProbeMaxFunctions && (!sampling || bpf_get_prandom_u32() % CALLER_SAMPLING == 0)) {
+    struct ProbeCaller caller = {.function = hit.site->function};
+    const u64 before = bpf_ktime_get_ns();
+    bpf_get_stack(ctx, caller.frames, sizeof caller.frames, 0);
+    count_caller(&caller, sampling ? CALLER_SAMPLING : 1);
+    const u64 cost = bpf_ktime_get_ns() - before;
+    add_overhead(hit.owner, cost);
+    __sync_fetch_and_add(&hit.counts->spent_ns, cost);
+  }
+  begin_call(&hit);
+  return 0;
+}
+
+SEC("fexit")
+int trampoline_exit(u64* ctx) { return leave_kernel_function(ctx, (u64)ctx); }
+
+SEC("kprobe")
+int kprobe_entry(struct pt_regs* ctx) {
+  struct Hit hit = {.frame = ctx->sp};
+  if (!start_hit(ctx, &hit)) return 0;
+  bpf_probe_read_kernel(&hit.return_address, sizeof hit.return_address, (void*)hit.frame);
+  begin_call(&hit);
+  return 0;
+}
+
+SEC("kretprobe")
+int kprobe_exit(struct pt_regs* ctx) { return leave_kernel_function(ctx, ctx->sp - sizeof(u64)); }
+
+static __always_inline bool is_single_stepping(struct task_struct* task) {
+  return BPF_CORE_READ(task, utask, active_uprobe) != NULL;
+}
+
+// Samples the probed threads, for functions that are too short to time.
+SEC("perf_event")
+int sample(struct bpf_perf_event_data* ctx) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  const struct pt_regs* user = (struct pt_regs*)bpf_task_pt_regs(task);
+  struct Hit hit = {.control = at(&control, 0), .owner = current_thread(), .frame = user->sp};
+  if (!hit.control) return 0;
+  if (hit.control->goroutines) follow_goroutine(&hit, user->r14);
+  add_overhead(hit.owner, hit.control->sample_cost_ns);
+  if ((hit.counts = at(&counts, kProbeMaxFunctions))) hit.counts->spent_ns += hit.control->sample_cost_ns;
+
+  const u64 ip = user->ip;
+  const u32* found = bpf_map_lookup_elem(&shadows, &ip);
+  const u32 shadow = found ? *found : 0;
+  const bool in_kernel = (s64)ctx->regs.ip < 0;
+  if (is_single_stepping(task) || shadow & kProbeShadowResume || (shadow && in_kernel)) return 0;
+
+  for (u32 function = 0; function < kProbeMaxFunctions; function++) {
+    if (!(hit.control->sampled_functions >> function & 1)) continue;
+    const struct Nesting* nesting = find_nesting(&hit, function);
+    struct ProbeCounts* totals = at(&counts, function);
+    if (!nesting || !totals) continue;
+    if (shadow & kProbeShadowDoubtful) {
+      totals->doubtful_samples += nesting->depth;
+    } else {
+      totals->samples++;
+      totals->nested_samples += nesting->depth;
+    }
+  }
+  return 0;
+}
