@@ -33,6 +33,7 @@ class Archive {
   // Acts on a failure that a reader of `store` met.
   void OnFailure(const std::shared_ptr<Store>& store, const Error& error);
   WindowId last_id() const { return stores_.disk ? stores_.disk->last_id() : 0; }
+  WallTime newest() const { return stores_.disk ? stores_.disk->newest() : WallTime(); }
 
   struct Stores {
     std::shared_ptr<Store> disk;  // either may be null

@@ -7,6 +7,7 @@ namespace {
 
 constexpr Duration kClockStep = std::chrono::seconds(1);
 constexpr Duration kSuspectStep = std::chrono::minutes(10);
+constexpr Duration kSuspectAbsence = std::chrono::days(1);
 constexpr Duration kStepProbation = std::chrono::hours(1);
 
 std::vector<Activity> MergeNeighbours(const std::vector<Activity>& activities, Duration step, bool across_gaps) {
@@ -62,7 +63,8 @@ void SettleRange(ProfileInfo& slice, WallTime last_end) {
 
 std::optional<WallTime> AgeingClock::Now(WallTime wall, MonoTime mono) {
   const Duration offset = wall.time_since_epoch() - mono.time_since_epoch();
-  if (offset_ && offset - *offset_ > kSuspectStep) doubtful_until_ = mono + kStepProbation;
+  const bool long_absent = newest_stored_ != WallTime() && wall - newest_stored_ > kSuspectAbsence;
+  if (offset_ ? offset - *offset_ > kSuspectStep : long_absent) doubtful_until_ = mono + kStepProbation;
   offset_ = offset;
   if (mono < doubtful_until_) return std::nullopt;
   return wall;

@@ -20,10 +20,14 @@ void SettleRange(ProfileInfo& slice, WallTime last_end);
 // A clock that is set years ahead by mistake would expire all history, so a step forward counts only once it has held.
 class AgeingClock {
  public:
+  // A start long after the newest stored window may be such a step too. The epoch means that there is none.
+  explicit AgeingClock(WallTime newest_stored) : newest_stored_(newest_stored) {}
+
   // Nothing while the wall clock is in doubt.
   std::optional<WallTime> Now(WallTime wall, MonoTime mono);
 
  private:
+  WallTime newest_stored_;
   std::optional<Duration> offset_;
   MonoTime doubtful_until_;
 };

@@ -45,7 +45,8 @@ Result<std::unique_ptr<History>> History::Open(const HistoryOptions& options) {
 History::History(const HistoryOptions& options, std::unique_ptr<Archive> archive)
     : archive_(std::move(archive)),
       first_id_(std::max<WindowId>(WallNow().time_since_epoch().count(), archive_->last_id() + kIdsPerRun)),
-      recent_(first_id_) {
+      recent_(first_id_),
+      clock_(archive_->newest()) {
   Reconfigure(options);
 }
 

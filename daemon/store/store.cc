@@ -78,6 +78,7 @@ Result<> Store::Append(WindowId id, const Profile& window) {
   if (!written || full) open_.reset();  // later windows must not rely on names that were never stored
   PROFD_TRY(written);
   oldest_ = std::min(oldest_.value_or(start), start);
+  newest_ = std::max(newest_, window.info.range.end);
   last_id_ = std::max(last_id_, id);
   return {};
 }
@@ -175,6 +176,7 @@ Result<> Store::Repeat(const std::function<Result<bool>(const Blocks&)>& step) {
     oldest_.reset();
     for (const BlockSummary& block : *blocks) {
       oldest_ = std::min(oldest_.value_or(block.range.start), block.range.start);
+      newest_ = std::max(newest_, block.range.end);
       last_id_ = std::max(last_id_, block.last_window);
     }
     const Result<bool> more = step(*blocks);

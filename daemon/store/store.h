@@ -45,8 +45,9 @@ class Store {
   Result<> Read(const WindowFilter& filter, const Visit& visit);
 
   WindowTable& table() { return *table_; }
-  // The start of the oldest window. For the thread that makes the changes.
+  // The start of the oldest window and the end of the newest. For the thread that makes the changes.
   std::optional<WallTime> oldest() const { return oldest_; }
+  WallTime newest() const { return newest_; }
   WindowId last_id() const { return last_id_; }
 
  private:
@@ -70,6 +71,7 @@ class Store {
   StoreLimits limits_;
   std::optional<OpenBlock> open_;
   std::optional<WallTime> oldest_;
+  WallTime newest_;
   WindowId last_id_ = 0;
 };
 
