@@ -120,9 +120,10 @@ MachineSize ThisMachine() {
 
 Config DefaultConfig(const MachineSize& machine) {
   constexpr size_t kLeastMemory = 64 * kMiB;
+  constexpr size_t kMostMemory = 768 * kMiB;  // below the unit's MemoryMax
   const size_t by_cpus = kLeastMemory + 4 * kMiB * std::max(machine.cpus - 4, 0);
   Config config;
-  config.collector.memory_limit = std::max(kLeastMemory, std::min(by_cpus, machine.memory / 50));
+  config.collector.memory_limit = std::clamp(std::min(by_cpus, machine.memory / 50), kLeastMemory, kMostMemory);
   config.collector.cpu_limit = std::max(0.05, 0.005 * machine.cpus);
   return WithDerivedValues(config);
 }

@@ -60,11 +60,11 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"sampling.frequency", [](Given v, Config& c) {
        return Assign(c.collector.sampler.frequency, v.Number(1, 1'000'000)); }},
     {"sampling.max_stack_size", [](Given v, Config& c) {
-       return Assign(c.collector.sampler.max_stack_size, v.Size(4 * kKiB)); }},
+       return Assign(c.collector.sampler.max_stack_size, v.Size(0)); }},
     {"sampling.nmi", [](Given v, Config& c) { return Assign(c.collector.sampler.nmi, v.Flag()); }},
     {"off_cpu.stacks", [](Given v, Config& c) { return Assign(c.collector.sampler.off_cpu_stacks, v.Flag()); }},
     {"off_cpu.stacks_per_second", SetStackBudget},
-    {"off_cpu.certain_wait", [](Given v, Config& c) { return Assign(c.collector.sampler.certain_wait, v.Length(1us)); }},
+    {"off_cpu.certain_wait", [](Given v, Config& c) { return Assign(c.collector.sampler.certain_wait, v.Length(0s)); }},
     {"counters", [](Given v, Config& c) { return Assign(c.collector.sampler.counters, v.List(&ConfigValue::Word)); }},
     {"scope.cgroups", [](Given v, Config& c) {
        return Assign(c.collector.sampler.scope.cgroups, v.List(&ConfigValue::Cgroup)); }},

@@ -65,9 +65,15 @@ Result<> Daemon::Reload(const Config& config) {
     return Fail("socket and state_dir change only with a restart");
   }
   const bool moves = config.listen != config_.listen;
+  // 0.0.0.0 cannot have a port while 127.0.0.1 holds it.
+  const bool same_port = moves && config.listen && config_.listen && config.listen->port == config_.listen->port;
+  if (same_port) tcp_server_.reset();
   Result<UniqueFd> port = moves ? ListenAsConfigured(config) : Result<UniqueFd>();
+  if (port && config.collector != config_.collector) {
+    if (const Result<> applied = collector_->Reconfigure(config.collector); !applied) port = Failure(applied.error());
+  }
+  if (!port && same_port) tcp_server_ = Serve(ListenAsConfigured(config_).value_or(UniqueFd()));
   PROFD_TRY(port);
-  if (config.collector != config_.collector) PROFD_TRY(collector_->Reconfigure(config.collector));
 
   config_ = config;
   history_->Reconfigure(ToHistoryOptions(config));
