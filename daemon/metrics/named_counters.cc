@@ -45,12 +45,13 @@ NamedCounters::Counters& NamedCounters::PlaceFor(std::string name, bool busy, si
 
 // Only when places are short, as a series that came back would start again from zero.
 void NamedCounters::DropAbsent(size_t max_names) {
-  while (size() > 0 && size() >= max_names - max_names / kReservedDivisor) {
-    const auto stalest = std::ranges::min_element(
-        rows_, {}, [](const auto& row) { return row.first == kOtherSeries ? Duration::max() : row.second.last_seen; });
-    if (size() <= max_names && observed_ - stalest->second.last_seen < kAbsence) return;
-    rows_.erase(stalest);
+  const auto staleness = [&](const auto& row) {
+    return row.first == kOtherSeries ? Duration::min() : observed_ - row.second.last_seen;
+  };
+  if (size() >= max_names - max_names / kReservedDivisor) {
+    std::erase_if(rows_, [&](const auto& row) { return staleness(row) >= kAbsence; });
   }
+  while (size() > max_names) rows_.erase(std::ranges::max_element(rows_, {}, staleness));  // the cap was lowered
 }
 
 }  // namespace profd
