@@ -46,7 +46,7 @@ SeriesLabels LabelsOfSeries(const SeriesKey& key, const Dictionary& names, Serie
   return labels;
 }
 
-// Pyroscope makes a series of each label, so a sample keeps none: its process becomes its outermost frame.
+// Pyroscope makes a series of each label, so a sample keeps only its type: its process becomes its outermost frame.
 Profile WithoutLabels(const Profile& from, std::span<const Sample* const> samples) {
   Profile plain;
   plain.info = from.info;

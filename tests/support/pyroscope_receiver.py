@@ -1,0 +1,118 @@
+"""pyroscope_receiver.py PORT CERTIFICATE KEY AUTHORIZATION [STATUS...]
+
+A strict stand-in for Pyroscope's push service, on loopback with TLS. It applies the server's default limits, and
+shares no code with profd. It first answers with each STATUS in turn. For what it accepts it prints folded stacks:
+tenant=T;NAME=VALUE;...;--;outermost;...;leaf NANOSECONDS
+"""
+import collections
+import gzip
+import http.server
+import re
+import ssl
+import sys
+
+port, certificate, key, authorization, *statuses = sys.argv[1:]
+
+
+def require(condition, problem):
+    if not condition:
+        raise ValueError(problem)
+
+
+def varint(data, at):
+    value = shift = 0
+    while True:
+        value |= (data[at] & 127) << shift
+        at, shift = at + 1, shift + 7
+        if data[at - 1] < 128:
+            return value, at
+
+
+def fields(data):
+    found, at = collections.defaultdict(list), 0
+    while at < len(data):
+        tag, at = varint(data, at)
+        value, at = varint(data, at)
+        require(tag & 7 in (0, 2), "unexpected wire type")
+        if tag & 7 == 2:
+            require(at + value <= len(data), "a field is cut short")
+            value, at = data[at:at + value], at + value
+        found[tag >> 3].append(value)
+    return found
+
+
+def packed(chunks):
+    data, at = b"".join(chunks), 0
+    while at < len(data):
+        value, at = varint(data, at)
+        yield value
+
+
+def read_labels(series):
+    pairs = [(label[1][0].decode(), label[2][0].decode()) for label in map(fields, series[1])]
+    labels = dict(pairs)
+    require(len(labels) == len(pairs) <= 30, "duplicate labels, or too many")
+    require(labels.get("service_name"), "no service name")
+    require(re.fullmatch(r"[a-zA-Z_:][\w:]*", labels["__name__"], re.ASCII), "invalid metric name")
+    for name, value in pairs:
+        require(re.fullmatch(r"[a-zA-Z_]\w*", name, re.ASCII) and len(value) <= 2048, "invalid label")
+    return labels
+
+
+def read_stacks(raw):
+    require(len(raw) <= 4 << 20, "the profile is too large")
+    profile = fields(raw)
+    strings = [text.decode() for text in profile[6]]
+    types = [(strings[kind[1][0]], strings[kind[2][0]]) for kind in map(fields, profile[1])]
+    require(strings[0] == "" and all("-" not in name for name, _ in types), "invalid sample type")
+    require(len(profile[2]) <= 16000, "too many samples")
+    require(profile[9][0] > 0 and profile[10][0] > 0 and profile[11], "no time, duration or period type")
+    functions = {function[1][0]: strings[function[2][0]] for function in map(fields, profile[5])}
+    locations = {place[1][0]: [functions[fields(line)[1][0]] for line in place[4]] for place in map(fields, profile[4])}
+    require(0 not in functions and 0 not in locations, "an id is 0")
+    for sample in map(fields, profile[2]):
+        values = list(packed(sample[2]))
+        require(len(values) == len(types) and types[-1][1] == "nanoseconds", "values do not match their types")
+        labels = [f"{strings[label[1][0]]}={strings[label[2][0]]}" for label in map(fields, sample[3])]
+        require(set(labels) <= {"type=runnable", "type=blocked"}, "each value of a sample's label would become a series")
+        yield labels, [name for place in packed(sample[1]) for name in locations[place]][::-1], values[-1]
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+
+    def accept(self, body):
+        require(self.path == "/push.v1.PusherService/Push", "wrong path")
+        require(self.headers["Content-Type"] == "application/proto", "wrong content type")
+        lines = []
+        for series in map(fields, fields(body)[1]):
+            labels = [f"{name}={value}" for name, value in read_labels(series).items()]
+            head = [f"tenant={self.headers['X-Scope-OrgID']}", *labels]
+            for sample in map(fields, series[2]):
+                for own_labels, frames, value in read_stacks(gzip.decompress(sample[1][0])):
+                    lines.append(f"{';'.join([*head, *own_labels, '--', *frames])} {value}\n")
+        sys.stdout.buffer.write("".join(lines).encode())
+        sys.stdout.flush()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        status, answer = int(statuses.pop(0)) if statuses else 200, b""
+        if self.headers["Authorization"] != authorization:
+            status, answer = 401, f"not {self.headers['Authorization']}".encode()
+        try:
+            if status == 200:
+                self.accept(body)
+        except (ValueError, LookupError, OSError) as problem:
+            status, answer = 400, repr(problem).encode()
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(answer)))
+        self.end_headers()
+        self.wfile.write(answer)
+
+
+server = http.server.ThreadingHTTPServer(("127.0.0.1", int(port)), Handler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(certificate, key)
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print("listening", file=sys.stderr, flush=True)
+server.serve_forever()

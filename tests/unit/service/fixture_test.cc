@@ -1,0 +1,89 @@
+#include <gmock/gmock.h>
+
+#include <filesystem>
+
+#include "tests/support/files.h"
+#include "tests/unit/service/windows.h"
+
+namespace profd::test {
+namespace {
+
+// The fixtures hold these windows, so what follows never changes. Enums go by name, as a store holds their numbers.
+template <typename Enum>
+Enum Nth(size_t position, std::initializer_list<std::string_view> names) {
+  return EnumNamed<Enum>(std::data(names)[position % names.size()]).value();
+}
+
+Profile FixtureWindow(WallTime start) {
+  Profile window;
+  window.info = {.period = 11, .range = {start, start + 10s}, .observed = 9s, .cpus = 12, .samples_lost = 13};
+  Dictionary& names = window.names;
+  const auto text = [&](std::string_view value) { return names.Intern(value); };
+  const auto task = [&](size_t i) {
+    const auto pid = static_cast<int32_t>(100 + i);
+    return names.Intern(Task{pid, pid + 50, text(fmt::format("process {}", i)), text("thread"), text("start"),
+                             text("/cgroup"), text("unit"), text("container"), text("pod"),
+                             Nth<TaskKind>(i, {"user", "kthread", "interrupt"})});
+  };
+  const auto stack = [&](size_t i) {
+    const Frame leaf{text(fmt::format("leaf {}", i)),
+                     text("module"),
+                     text("file"),
+                     14,
+                     Nth<FrameKind>(i, {"user", "kernel", "jit", "marker"}),
+                     i % 2 == 0,
+                     i % 3 == 0};
+    return names.InternStack(std::array{names.Intern(leaf), names.InternMarker("caller"), names.InternMarker("main")});
+  };
+  for (int i = 0; i < 15; ++i) {
+    const auto reason =
+        Nth<WaitReason>(i, {"", "lock", "disk", "network", "pipe", "poll", "sleep", "page fault", "child", "preempted",
+                            "woken", "idle kernel thread", "stopped", "other", "unknown"});
+    window.Add({task(i), stack(i), Nth<TimeType>(i, {"cpu", "runnable", "blocked"}), reason,
+                Nth<Context>(i + 1, {"", "softirq", "hardirq"}),
+                Nth<CauseKind>(i, {"", "unknown", "process", "cgroup", "shared"}), i, text("owner"), text("queue"),
+                text("work"), task(i + 1), task(i + 2), stack(i + 1)},
+               {.samples = i, .value = 1000 + i});
+  }
+  window.AddThread(task(0), {7s, 6s, 2s, 1s, 21, 22, 23, {{"page-faults", 24}}});
+  return window;
+}
+
+// Two windows for each level, as of kFixtureTime.
+constexpr WallTime kFixtureTime = kMidnight + 100h;
+constexpr std::array<WallTime, 6> kFixtureStarts = {kMidnight,       kMidnight + 10s, kMidnight + 80h,
+                                                    kMidnight + 81h, kMidnight + 99h, kMidnight + 99h + 10s};
+
+std::string WriteFixture(const std::string& path) {
+  std::filesystem::remove(path);
+  const auto store = Must(Store::Open(path, {}));
+  for (const WallTime start : kFixtureStarts) Must(store->Append(store->last_id() + 1, FixtureWindow(start)));
+  Must(store->Age(kFixtureTime, kAnyWindow));
+  return path;
+}
+
+class StoreOfVersion : public testing::TestWithParam<int> {};
+INSTANTIATE_TEST_SUITE_P(Fixtures, StoreOfVersion, testing::Range(1, kStoreVersion + 1));
+
+TEST_P(StoreOfVersion, IsStillReadRolledUpAndAddedTo) {
+  const std::string name = fmt::format("store-v{}.db", GetParam());
+  const std::string fixture = SourcePath("tests/unit/service/" + name);
+  ASSERT_TRUE(Exists(fixture)) << "a new version needs a fixture: commit " << WriteFixture(BuildPath(name));
+  const TempDir dir;
+  const auto store = Must(Store::Open(dir.Write("history.db", ReadText(fixture)), {}));
+
+  EXPECT_EQ(Ledger().Add(*store, {.range = {kFixtureStarts[4], kFixtureTime}}).totals,
+            Ledger().Add(FixtureWindow(kFixtureStarts[4])).Add(FixtureWindow(kFixtureStarts[5])).totals);
+  Ledger truth(Ledger::Ids::kDropped);
+  for (const WallTime start : kFixtureStarts) truth.Add(FixtureWindow(start));
+  EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, truth.totals);
+  EXPECT_EQ(Must(store->table().Activities({.min_level = 2})),
+            (std::vector<Activity>{{{kMidnight, kMidnight + 20s}, 18s, 2s, 12s, 0s, 4s}}));
+
+  Must(store->Append(store->last_id() + 1, FixtureWindow(kFixtureTime)));
+  Must(store->Age(kFixtureTime + 60h, kAnyWindow));
+  EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, truth.Add(FixtureWindow(kFixtureTime)).totals);
+}
+
+}  // namespace
+}  // namespace profd::test

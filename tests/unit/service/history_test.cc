@@ -1,0 +1,279 @@
+#include "daemon/history/history.h"
+
+#include <gmock/gmock.h>
+#include <sys/resource.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "tests/unit/service/windows.h"
+
+namespace profd::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+constexpr TimeRange kAllTime{WallTime(), WallTime::max()};
+const Selection kEverything{.type = TypeChoice::kWall, .include_idle = true};
+
+// Makes writes fail, as a full disk does.
+class NoRoom {
+ public:
+  NoRoom() : handler_(signal(SIGXFSZ, SIG_IGN)) {
+    getrlimit(RLIMIT_FSIZE, &before_);
+    const rlimit none{0, before_.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &none);
+  }
+  ~NoRoom() {
+    setrlimit(RLIMIT_FSIZE, &before_);
+    signal(SIGXFSZ, handler_);
+  }
+
+ private:
+  sighandler_t handler_;
+  rlimit before_{};
+};
+
+class HistoryTest : public testing::Test {
+ protected:
+  void SetUp() override { Reopen(); }
+
+  void Reopen() {
+    history_.reset();
+    history_ = Must(History::Open(options_));
+  }
+
+  void Collect(int slices, Duration length = 10s, bool ends_window = true) {
+    for (; slices > 0; --slices, now_ += length) {
+      const auto slice = std::make_shared<Profile>(maker_.Make(now_, length));
+      truth_.Add(*slice);
+      history_->Add(slice, ends_window);
+    }
+  }
+
+  Profile Ask(const TimeRange& range = kAllTime) { return Must(history_->Query(range, kEverything)); }
+  void ExpectAllThatWasCollected() { EXPECT_EQ(Ledger().Add(Ask()).totals, truth_.totals); }
+  bool FaultBecomes(HistoryFault fault) {
+    return WaitUntil([&] { return history_->status().fault == fault; });
+  }
+
+  std::string StorePath() const { return options_.directory + "/history.db"; }
+  std::vector<std::string> FilesSetAside() const {
+    std::vector<std::string> contents;
+    for (const auto& entry : std::filesystem::directory_iterator(options_.directory)) {
+      const std::string path = entry.path();
+      if (path.starts_with(StorePath() + ".damaged-") && !path.ends_with("-wal")) contents.push_back(ReadText(path));
+    }
+    return contents;
+  }
+
+  TempDir dir_;
+  HistoryOptions options_{.directory = dir_.Path("state")};
+  std::unique_ptr<History> history_;
+  WindowMaker maker_{7};
+  WallTime start_ = std::chrono::floor<std::chrono::hours>(WallNow()) - 2h;
+  WallTime now_ = start_;
+  Ledger truth_;
+};
+
+TEST_F(HistoryTest, AStopLosesNothingNotEvenTheWindowInProgress) {
+  Collect(12);
+  Collect(3, 1s, false);
+  ExpectAllThatWasCollected();
+  Reopen();
+  ExpectAllThatWasCollected();
+}
+
+TEST_F(HistoryTest, OnlyTheDaemonCanReadIt) {
+  using std::filesystem::perms;
+  EXPECT_EQ(std::filesystem::status(options_.directory).permissions(), perms::owner_all);
+  EXPECT_EQ(std::filesystem::status(StorePath()).permissions(), perms::owner_read | perms::owner_write);
+}
+
+TEST_F(HistoryTest, WindowsCountOnceWhileTheyMoveToTheDisk) {
+  for (int windows = 1; windows <= 30; ++windows) {
+    Collect(1);
+    ASSERT_EQ(Ask().info.observed, windows * 10s);
+  }
+  ExpectAllThatWasCollected();
+}
+
+TEST_F(HistoryTest, AnAnswerSaysWhatItCoveredAndWhereNothingWasCollected) {
+  Collect(3);
+  Reopen();
+  now_ += 5min;
+  Collect(3);
+  const ProfileInfo info = Ask({start_ + 15s, now_ + 1min}).info;
+  EXPECT_EQ(info.range, (TimeRange{start_ + 10s, now_}));
+  EXPECT_EQ(info.observed, 50s);
+  EXPECT_EQ(info.resolution, 10s);
+  EXPECT_THAT(info.gaps, ElementsAre(TimeRange{start_ + 30s, start_ + 330s}, TimeRange{now_, now_ + 1min}));
+}
+
+TEST_F(HistoryTest, TheLastSecondsHaveAnExactAnswer) {
+  Collect(7, 1s, false);
+  EXPECT_EQ(Ask({now_ - 3s, now_}).info.observed, 3s);
+}
+
+TEST_F(HistoryTest, APidIsRefusedWhereRollUpsHaveDroppedIt) {
+  now_ -= 12h;
+  Collect(6);
+  now_ = start_;
+  Collect(6);
+  Reopen();
+  const Selection by_pid{.pids = {100}};
+  ASSERT_TRUE(WaitUntil([&] { return !history_->Query(kAllTime, by_pid); }));
+  EXPECT_THAT(history_->Query(kAllTime, by_pid).error().message, HasSubstr("select by name with --comm"));
+  EXPECT_EQ(Must(history_->Query({start_, now_}, by_pid)).info.observed, 60s);
+  EXPECT_EQ(Ask().info.observed, 120s);
+}
+
+TEST_F(HistoryTest, StepsOfTheClockOverwriteNothing) {
+  for (const Duration step : {-40s, -3600s, 5400s}) {
+    Collect(4);
+    Collect(2, 1s, false);
+    now_ += step;
+  }
+  Collect(4);
+  ExpectAllThatWasCollected();
+  Reopen();
+  ExpectAllThatWasCollected();
+}
+
+TEST_F(HistoryTest, AStartUnderAClockThatIsYearsAheadExpiresNothing) {
+  history_.reset();
+  const Profile old = maker_.Make(start_ - std::chrono::years(5));
+  Must(Must(Store::Open(StorePath(), {}))->Append(1, old));
+  Reopen();
+  Reopen();  // the first has had its chance to age the store by now
+  EXPECT_EQ(Ledger().Add(Ask()).totals, Ledger().Add(old).totals);
+}
+
+TEST_F(HistoryTest, ALargeAnswerFitsItsMemoryAndKeepsItsTotal) {
+  options_.memory = 512 * kKiB;
+  Reopen();
+  WindowMaker varied(8, 1'000'000);
+  int64_t total = 0;
+  for (int i = 0; i < 20; ++i, Reopen()) {
+    const auto window = std::make_shared<Profile>(varied.Make(start_ + i * 10s, 10s, 150));
+    for (const Sample& sample : window->samples()) total += sample.amount.value;
+    history_->Add(window, true);
+  }
+  const Profile answer = Ask();
+  EXPECT_LE(answer.MemoryBytes(), options_.memory / 2);
+  for (const Sample& sample : answer.samples()) total -= sample.amount.value;
+  EXPECT_EQ(total, 0);
+}
+
+TEST_F(HistoryTest, ASecondDaemonIsRefused) {
+  const auto second = History::Open(options_);
+  ASSERT_FALSE(second);
+  EXPECT_THAT(second.error().message, HasSubstr("another profd is already running with the state_dir"));
+}
+
+TEST_F(HistoryTest, WhatTheDiskRefusesIsKeptInMemoryAndWrittenLater) {
+  Collect(3);
+  Reopen();
+  bool reported = false;
+  std::map<std::string, int64_t> meanwhile;
+  {
+    const NoRoom full;  // nothing may be printed meanwhile: standard output can be a file
+    Collect(20);
+    reported = WaitUntil([&] { return history_->status().fault != HistoryFault::kNone; });
+    meanwhile = Ledger().Add(Ask()).totals;
+  }
+  EXPECT_TRUE(reported);
+  EXPECT_EQ(meanwhile, truth_.totals);
+  Collect(7);
+  EXPECT_TRUE(FaultBecomes(HistoryFault::kNone));
+  ExpectAllThatWasCollected();
+  Reopen();
+  ExpectAllThatWasCollected();
+}
+
+TEST_F(HistoryTest, AFileThatIsNoStoreIsSetAsideAndHistoryStartsAgain) {
+  history_.reset();
+  const std::string garbage(8192, 'x');
+  WriteText(StorePath(), garbage);
+  Reopen();
+  EXPECT_EQ(history_->status().fault, HistoryFault::kDamaged);
+  EXPECT_THAT(history_->status().store.problem, HasSubstr("has been set aside as"));
+  Collect(2);
+  Reopen();
+  ExpectAllThatWasCollected();
+  EXPECT_THAT(FilesSetAside(), ElementsAre(garbage));
+}
+
+TEST_F(HistoryTest, DamageThatAQueryFindsIsReportedAndSetAside) {
+  Collect(3);
+  history_.reset();
+  OutputOf({"sqlite3", StorePath(), "UPDATE contents SET amounts = substr(amounts, 1, length(amounts) - 1)"});
+  const std::string damaged = ReadText(StorePath());
+  Reopen();
+  const Result<Profile> answer = history_->Query(kAllTime, kEverything);
+  ASSERT_FALSE(answer);
+  EXPECT_THAT(answer.error().message, HasSubstr("the history is damaged"));
+  ASSERT_TRUE(FaultBecomes(HistoryFault::kDamaged));
+  EXPECT_THAT(FilesSetAside(), ElementsAre(damaged));
+  truth_ = Ledger();
+  Collect(2);
+  Reopen();
+  ExpectAllThatWasCollected();
+}
+
+TEST_F(HistoryTest, AStoreOfANewerVersionIsLeftUntouched) {
+  Collect(3);
+  history_.reset();
+  OutputOf({"sqlite3", StorePath(), fmt::format("PRAGMA user_version = {}", kStoreVersion + 1)});
+  const std::string newer = ReadText(StorePath());
+  Reopen();
+  EXPECT_EQ(history_->status().fault, HistoryFault::kNewerFormat);
+  EXPECT_THAT(history_->status().store.problem, HasSubstr("written by a newer profd"));
+  truth_ = Ledger();
+  Collect(20);
+  ExpectAllThatWasCollected();
+  history_.reset();
+  EXPECT_EQ(ReadText(StorePath()), newer);
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(options_.directory), {}), 1);
+}
+
+TEST(Clock, ASliceThatSpansASuspendOrAStepCoversOnlyWhatWasObserved) {
+  for (const Duration step : {8h, -8h}) {
+    ProfileInfo slice{.range = {kMidnight, kMidnight + 10s + step}, .observed = 10s};
+    SettleRange(slice, kMidnight);
+    EXPECT_EQ(slice.range, (TimeRange{kMidnight + step, kMidnight + 10s + step}));
+    EXPECT_EQ(slice.resolution, 10s);
+  }
+}
+
+TEST(Clock, AStepForwardExpiresHistoryOnlyOnceItHasHeld) {
+  AgeingClock clock(kMidnight);
+  const MonoTime boot;
+  const WallTime ahead = kMidnight + std::chrono::years(9);
+  EXPECT_EQ(clock.Now(kMidnight, boot), kMidnight);
+  EXPECT_EQ(clock.Now(ahead, boot + 1min), std::nullopt);
+  EXPECT_EQ(clock.Now(ahead + 30min, boot + 31min), std::nullopt);
+  EXPECT_EQ(clock.Now(ahead + 2h, boot + 121min), ahead + 2h);
+}
+
+TEST(Timeline, FewerPointsKeepTheTotalAndTheGap) {
+  std::vector<Activity> windows;
+  for (int i = 0; i < 1000; ++i) {
+    const WallTime start = kMidnight + i * 10s + (i < 500 ? 0s : 77s);
+    windows.push_back({.range = {start, start + 10s}, .observed = 10s, .user = 1s});
+  }
+  const std::vector<Activity> points = ToTimeline(windows, 100);
+  EXPECT_THAT(points.size(), testing::AllOf(testing::Gt(30), testing::Le(100)));
+  Duration user{};
+  for (const Activity& point : points) {
+    user += point.user;
+    EXPECT_EQ(point.observed, point.range.end - point.range.start);
+  }
+  EXPECT_EQ(user, 1000s);
+}
+
+}  // namespace
+}  // namespace profd::test

@@ -1,0 +1,162 @@
+#pragma once
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <stdexcept>
+#include <string>
+
+#include "daemon/store/store.h"
+
+namespace profd::test {
+
+using namespace std::chrono_literals;
+
+inline constexpr WallTime kMidnight = std::chrono::sys_days(std::chrono::year(2026) / 3 / 1);
+inline constexpr WindowId kAnyWindow = std::numeric_limits<WindowId>::max();
+
+template <typename T>
+T Must(Result<T> result) {
+  if (!result) throw std::runtime_error(result.error().message);
+  if constexpr (!std::is_void_v<T>) return std::move(*result);
+}
+
+// Windows in which every field varies, over few enough values that they recur.
+class WindowMaker {
+ public:
+  explicit WindowMaker(unsigned seed, int functions = 6) : random_(seed), functions_(functions) {}
+
+  int64_t Below(int64_t count) { return static_cast<int64_t>(random_() % count); }
+
+  Profile Make(WallTime start, Duration length = 10s, int64_t most_samples = 8) {
+    Profile window;
+    window.info = {.period = 20'408'163,
+                   .range = {start, start + length},
+                   .observed = length,
+                   .resolution = length,
+                   .cpus = 2,
+                   .samples_lost = Below(3)};
+    for (int64_t left = 1 + Below(most_samples); left > 0; --left) {
+      window.Add(AnyKey(window.names), {.samples = Below(50), .value = 1 + Below(1'000'000'000'000)});
+    }
+    for (int64_t left = Below(4); left > 0; --left) {
+      const auto time = [&] { return Duration(Below(10'000'000'000)); };
+      ThreadTotals totals{time(), time(), time(), time(), Below(999), Below(999), Below(9)};
+      if (Below(2) == 0) totals.counters["page-faults"] = Below(999);
+      window.AddThread(AnyTask(window.names), totals);
+    }
+    return window;
+  }
+
+ private:
+  template <typename Enum>
+  Enum Any() {
+    return static_cast<Enum>(Below(kEnumNames<Enum>.size()));
+  }
+
+  StringId AnyText(Dictionary& names) {
+    return names.Intern(std::array<std::string_view, 3>{"", "plain", std::string_view("a;\n\xff\0z", 6)}[Below(3)]);
+  }
+
+  TaskId AnyTask(Dictionary& names) {
+    const auto pid = static_cast<int32_t>(100 + Below(3));
+    return names.Intern(Task{pid, pid + static_cast<int32_t>(Below(2)), names.Intern(Below(2) == 0 ? "db" : "web"),
+                             AnyText(names), AnyText(names), AnyText(names), AnyText(names), AnyText(names),
+                             AnyText(names), Any<TaskKind>()});
+  }
+
+  // Most share their outer frames, as real stacks do.
+  StackId AnyStack(Dictionary& names) {
+    std::vector<FrameId> frames;
+    for (int64_t left = Below(3); left > 0; --left) {
+      frames.push_back(
+          names.Intern(Frame{names.Intern(fmt::format("f{}", Below(functions_))), AnyText(names), AnyText(names),
+                             static_cast<uint32_t>(Below(2)), Any<FrameKind>(), Below(2) == 0, Below(2) == 0}));
+    }
+    for (int64_t depth = Below(4); depth > 0; --depth) frames.push_back(names.InternMarker(std::to_string(depth)));
+    return names.InternStack(frames);
+  }
+
+  SampleKey AnyKey(Dictionary& names) {
+    SampleKey key{.task = AnyTask(names), .stack = AnyStack(names), .type = Any<TimeType>()};
+    key.cpu = static_cast<int32_t>(Below(3) - 1);
+    if (Below(2) == 0) return key;
+    return {key.task,         key.stack,      key.type,       Any<WaitReason>(), Any<Context>(),
+            Any<CauseKind>(), key.cpu,        AnyText(names), AnyText(names),    AnyText(names),
+            AnyTask(names),   AnyTask(names), AnyStack(names)};
+  }
+
+  std::mt19937_64 random_;
+  int functions_;
+};
+
+// Every total of some profiles, kept as plain text and numbers and so without the code under test.
+class Ledger {
+ public:
+  enum class Ids : uint8_t { kKept, kDropped };  // pids, tids and CPU numbers
+  explicit Ledger(Ids ids = Ids::kKept) : ids_(ids) {}
+
+  Ledger& Add(const Profile& profile) {
+    const Dictionary& names = profile.names;
+    Book("observed", profile.info.observed.count());
+    Book("lost", profile.info.samples_lost);
+    for (const auto& [key, amount] : profile.samples()) {
+      const std::string entry =
+          fmt::format("{} {} {} {} {} {} {} {}|{}|{} {} {} {}", Text(names, key.task), Text(names, key.stack),
+                      NameOf(key.type), NameOf(key.reason), NameOf(key.context), NameOf(key.cause_kind), Id(key.cpu),
+                      names[key.owner], names[key.workqueue], names[key.work_function], Text(names, key.cause),
+                      Text(names, key.waker), Text(names, key.waker_stack));
+      Book(entry + " samples", amount.samples);
+      Book(entry + " value", amount.value);
+    }
+    for (const auto& [task, row] : profile.threads()) {
+      const std::string entry = Text(names, task);
+      int column = 0;
+      for (const int64_t value : {row.cpu.count(), row.kernel_cpu.count(), row.runnable.count(), row.blocked.count(),
+                                  row.voluntary_switches, row.involuntary_switches, row.migrations}) {
+        Book(entry + std::to_string(column++), value);
+      }
+      for (const auto& [event, count] : row.counters) Book(entry + event, count);
+    }
+    return *this;
+  }
+
+  Ledger& Add(Store& store, const WindowFilter& filter = {}) {
+    Must(store.Read(filter, [&](const Profile& part, std::span<const TimeRange>) -> Result<> {
+      Add(part);
+      return {};
+    }));
+    return *this;
+  }
+
+  std::map<std::string, int64_t> totals;
+
+ private:
+  void Book(const std::string& entry, int64_t value) {
+    if (value != 0) totals[entry] += value;
+  }
+  int32_t Id(int32_t id) const { return ids_ == Ids::kKept ? id : 0; }
+
+  std::string Text(const Dictionary& names, TaskId id) const {
+    const Task task = names[id];
+    return fmt::format("<{}/{}|{}|{}|{}|{}|{}|{}|{}|{}>", Id(task.pid), Id(task.tid), names[task.process],
+                       names[task.thread], names[task.start_function], names[task.cgroup], names[task.unit],
+                       names[task.container], names[task.pod], NameOf(task.kind));
+  }
+
+  static std::string Text(const Dictionary& names, StackId id) {
+    std::string text;
+    for (const FrameId frame_id : names[id]) {
+      const Frame frame = names[frame_id];
+      text += fmt::format("({}|{}|{}|{}|{}|{}|{})", names[frame.function], names[frame.module], names[frame.file],
+                          frame.line, NameOf(frame.kind), frame.inlined, frame.unnamed);
+    }
+    return text;
+  }
+
+  Ids ids_;
+};
+
+}  // namespace profd::test
