@@ -17,15 +17,6 @@ constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more b
 size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
 size_t QueryMemory(const HistoryOptions& options) { return options.memory * 2 / 5; }
 
-ArchiveOptions ToArchiveOptions(const HistoryOptions& options) {
-  return {.directory = options.directory,
-          .limits = {.max_size = options.max_size,
-                     .max_age = options.max_age,
-                     .block_memory = options.memory / 5,
-                     .roll_up = !options.keep_everything},
-          .memory_size = options.keep_everything ? options.memory : options.memory / 4};
-}
-
 bool NearOverflow(const Profile& profile) {
   double samples = 0;
   double threads = 0;
@@ -35,6 +26,15 @@ bool NearOverflow(const Profile& profile) {
 }
 
 }  // namespace
+
+ArchiveOptions ToArchiveOptions(const HistoryOptions& options) {
+  return {.directory = options.directory,
+          .limits = {.max_size = options.max_size,
+                     .max_age = options.max_age,
+                     .block_memory = options.memory / 5,
+                     .roll_up = !options.keep_everything},
+          .memory_size = options.keep_everything ? options.memory : options.memory / 4};
+}
 
 Result<std::unique_ptr<History>> History::Open(const HistoryOptions& options) {
   Result<std::unique_ptr<Archive>> archive = Archive::Open(ToArchiveOptions(options));

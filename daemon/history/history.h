@@ -23,6 +23,8 @@ struct HistoryOptions {
   bool operator==(const HistoryOptions&) const = default;
 };
 
+ArchiveOptions ToArchiveOptions(const HistoryOptions& options);
+
 // All that was collected, from the slice that has just ended to the oldest window on disk.
 // Thread-safe, with one thread adding. The disk is written on a thread of its own.
 class History {

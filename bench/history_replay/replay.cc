@@ -1,0 +1,129 @@
+// history_replay CAPTURE STATE_DIR COPIES: fills a store with a week that ends now, from the windows of another store.
+// Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every lap, so that new
+// stacks and pids arrive all week as fast as they did in the capture.
+#include <set>
+
+#include "daemon/history/history.h"
+#include "profd/base/log.h"
+#include "profd/base/units.h"
+
+namespace profd {
+namespace {
+
+constexpr Duration kWeek = std::chrono::days(7);
+constexpr Duration kWindow = kLevels[0].window;
+constexpr int kWindowsBetweenAgeing = 60;
+constexpr int32_t kPidsPerLap = 1000;
+
+// Whole windows, with the names of them all in one dictionary.
+struct Capture {
+  struct Window {
+    ProfileInfo info;
+    std::vector<Sample> samples;
+    std::vector<ThreadRow> threads;
+  };
+
+  void Add(const Profile& profile) {
+    Importer import(profile.names, names);
+    Window& window = windows.emplace_back(Window{.info = profile.info});
+    std::set<StackId> stacks;
+    for (const Sample& sample : profile.samples()) {
+      stacks.insert(window.samples.emplace_back(Sample{Import(sample.key, import), sample.amount}).key.stack);
+    }
+    for (const ThreadRow& row : profile.threads()) window.threads.push_back({import(row.task), row.totals});
+    windows_with_stack.resize(names.stack_count());
+    windows_with_task.resize(names.task_count());
+    for (const StackId stack : stacks) ++windows_with_stack[Index(stack)];
+    for (const ThreadRow& row : window.threads) ++windows_with_task[Index(row.task)];
+  }
+
+  Dictionary names;
+  std::vector<Window> windows;
+  std::vector<int> windows_with_stack;
+  std::vector<int> windows_with_task;
+};
+
+Result<Capture> ReadCapture(const std::string& path) {
+  const Result<std::unique_ptr<Store>> store = Store::Open(path, {});
+  PROFD_TRY(store);
+  const Result<std::vector<Activity>> activities = (*store)->table().Activities({});
+  PROFD_TRY(activities);
+  Capture capture;
+  for (const Activity& activity : *activities) {
+    if (activity.observed < kWindow * 9 / 10) continue;
+    PROFD_TRY((*store)->Read({.range = activity.range}, [&](const Profile& window, auto) -> Result<> {
+      capture.Add(window);
+      return {};
+    }));
+  }
+  if (capture.windows.empty()) return Fail("{} holds no whole window", path);
+  return capture;
+}
+
+Profile Vary(const Capture& capture, size_t position, int copies) {
+  const Capture::Window& original = capture.windows[position % capture.windows.size()];
+  const auto lap = static_cast<int32_t>(position / capture.windows.size());
+  Profile window;
+  window.info = original.info;
+  Importer import(capture.names, window.names);
+  const auto vary_task = [&](TaskId id) {
+    Task task = window.names[import(id)];
+    if (capture.windows_with_task[Index(id)] != 1) return import(id);
+    task.pid += lap * kPidsPerLap;
+    task.tid += lap * kPidsPerLap;
+    return window.names.Intern(task);
+  };
+  for (const ThreadRow& row : original.threads) window.AddThread(vary_task(row.task), row.totals);
+
+  std::vector<FrameId> frames;
+  for (int copy = 0; copy < copies; ++copy) {
+    const FrameId recurring = window.names.InternMarker(fmt::format("copy {}", copy));
+    const FrameId fresh = window.names.InternMarker(fmt::format("copy {} of lap {}", copy, lap));
+    for (const auto& [original_key, amount] : original.samples) {
+      SampleKey key = original_key;
+      key.stack = StackId::kEmpty;
+      key = Import(key, import);
+      key.task = vary_task(original_key.task);
+      frames.clear();
+      for (const FrameId frame : capture.names[original_key.stack]) frames.push_back(import(frame));
+      const bool rare = capture.windows_with_stack[Index(original_key.stack)] == 1;
+      frames.insert(frames.begin() + (frames.empty() ? 0 : 1), rare ? fresh : recurring);
+      key.stack = window.names.InternStack(frames);
+      window.Add(key, amount);
+    }
+  }
+  return window;
+}
+
+Result<> Replay(const std::string& capture_path, const std::string& directory, int copies) {
+  const Result<Capture> capture = ReadCapture(capture_path);
+  PROFD_TRY(capture);
+  const Result<std::unique_ptr<Archive>> archive = Archive::Open(ToArchiveOptions({.directory = directory}));
+  PROFD_TRY(archive);
+
+  const WallTime first = std::chrono::floor<std::chrono::minutes>(WallNow()) - kWeek;
+  size_t samples = 0;
+  for (WindowId id = 0; id < kWeek / kWindow; ++id) {
+    Profile window = Vary(*capture, id, copies);
+    window.info.range = {first + id * kWindow, first + (id + 1) * kWindow};
+    window.info.observed = window.info.resolution = kWindow;
+    samples += window.samples().size();
+    (*archive)->Append(id + 1, window, id);
+    if (id % kWindowsBetweenAgeing == 0) (*archive)->Age(window.info.range.end, id);
+  }
+  if (const std::string problem = (*archive)->status().store.problem; !problem.empty()) return Fail("{}", problem);
+  fmt::print("{} entries a window; {} of each lap's {} stacks are new\n", samples / (kWeek / kWindow),
+             std::ranges::count(capture->windows_with_stack, 1) * copies, capture->names.stack_count() * copies);
+  return {};
+}
+
+}  // namespace
+}  // namespace profd
+
+int main(int argc, char** argv) {
+  const std::optional<int> copies = argc == 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
+  const profd::Result<> outcome =
+      copies ? profd::Replay(argv[1], argv[2], *copies) : profd::Fail("usage: history_replay CAPTURE STATE_DIR COPIES");
+  if (!outcome) profd::WriteLog(profd::LogLevel::kError, outcome.error().message);
+  return outcome ? 0 : 1;
+}
