@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "lib/format/value_budget.h"
+#include "profd/base/file.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
 #include "profd/format/folded.h"
@@ -10,6 +11,8 @@ namespace {
 
 constexpr std::string_view kBlanks = " \t";
 constexpr size_t kMostFramesInLine = 1'000'000;
+// A name of a few bytes takes over a hundred in memory, so the size of the file is no bound.
+constexpr size_t kMostMemory = 1024 * kMiB;
 
 std::string_view TrimBlanks(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
@@ -48,6 +51,9 @@ class FoldedReader {
     const auto [frames, last_word] = SplitLastWord(stack);
     ++(!frames.empty() && ParseFoldedValue(last_word) ? lines_with_two_values_ : lines_with_one_value_);
     if (*value > 0) profile_.Add(KeyOf(stack), {*value, *value});
+    if (profile_.MemoryBytes() > kMostMemory) {
+      return Fail("its stacks need more than {} MiB of memory: pick some of its lines with grep", kMostMemory / kMiB);
+    }
     return {};
   }
 

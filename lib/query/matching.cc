@@ -21,10 +21,11 @@ bool AllowsName(const std::vector<std::string>& wanted, std::string_view name, M
          });
 }
 
-bool IsSameName(std::string_view wanted, std::string_view name) { return wanted == name || wanted == ValidUtf8(name); }
+// The daemon has a name's own bytes, and a recording has them cleaned.
+bool IsSameName(std::string_view wanted, std::string_view name) { return ValidUtf8(wanted) == ValidUtf8(name); }
 
 bool IsTaskName(std::string_view wanted, std::string_view name) {
-  return IsSameName(wanted, name) || (name.size() == kLongestTaskName && wanted.starts_with(name));
+  return IsSameName(wanted, name) || IsSameName(wanted.substr(0, kLongestTaskName), name);
 }
 
 bool IsUnit(std::string_view wanted, std::string_view unit) {

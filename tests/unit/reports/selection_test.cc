@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 
 #include "profd/format/folded.h"
+#include "profd/format/input.h"
+#include "profd/format/pprof.h"
 #include "profd/query/notes.h"
 #include "profd/query/top.h"
 #include "tests/unit/reports/made_profile.h"
@@ -60,6 +62,14 @@ TEST(Selection, EachSelectorKeepsWhatItNames) {
       {{.focus = "^main$", .ignore = "pars"}, 2},
   };
   for (size_t i = 0; i < cases.size(); ++i) EXPECT_EQ(SelectedMs(profile, cases[i].first), cases[i].second) << i;
+}
+
+TEST(Selection, FindsANameThatWasCutInsideALetterInARecordingToo) {
+  const std::string name = "fourteen-bytesé";
+  MadeProfile live;
+  live.Put(live.MakeTask({.process = name.substr(0, 15)}), "main", 1);
+  EXPECT_EQ(SelectedMs(live, {.processes = {name}}), 1);
+  EXPECT_EQ(SelectedMs(*ReadProfile(WritePprof(live)), {.processes = {name}}), 1);
 }
 
 TEST(Selection, SaysHowMuchIdleTimeItHides) {
