@@ -72,6 +72,8 @@ class DiffCommand : public Command {
 
   Result<int> Run(const Globals& globals) override {
     PROFD_TRY(CheckBaseline());
+    const auto format = Format();
+    PROFD_TRY(format);
     baseline_.selection = select_.selection;
     const auto old_query = baseline_.Query();
     PROFD_TRY(old_query);
@@ -93,7 +95,7 @@ class DiffCommand : public Command {
       if (before->measure != after->measure) return Fail("the two differ in unit, so they can only be normalised");
       *scaling = {1, "The values are not scaled."};
     }
-    PROFD_TRY(output->Write(Compare(*before, *after, *scaling)));
+    PROFD_TRY(output->Write(Compare(*before, *after, *scaling, *format)));
     return 0;
   }
 
@@ -108,15 +110,17 @@ class DiffCommand : public Command {
     return {};
   }
 
-  DiffFormat Format() const {
+  Result<DiffFormat> Format() const {
     if (format_) return *format_;
+    const std::optional<FileFormat> named = FormatOfPath(output_);
+    if (!named || output_.ends_with(".txt")) return DiffFormat::kTable;
+    if (named == FileFormat::kFolded) return DiffFormat::kFolded;
+    if (named == FileFormat::kHtml) return DiffFormat::kHtml;
     if (output_.ends_with(".json")) return DiffFormat::kJson;
-    if (output_.ends_with(".folded")) return DiffFormat::kFolded;
-    return FormatOfPath(output_) == FileFormat::kHtml ? DiffFormat::kHtml : DiffFormat::kTable;
+    return FailUsage("a diff cannot be written as {}: end the name in .html, .folded, .json or .txt", NameOf(*named));
   }
 
-  std::string Compare(const Fetched& before, const Fetched& after, const Scaling& scaling) const {
-    const DiffFormat format = Format();
+  std::string Compare(const Fetched& before, const Fetched& after, const Scaling& scaling, DiffFormat format) const {
     const std::vector<std::string> heading = {"Before: " + Headline(before), "After:  " + Headline(after),
                                               scaling.explanation};
     std::string text;
@@ -129,7 +133,7 @@ class DiffCommand : public Command {
     }
     if (format == DiffFormat::kFolded) return WriteFoldedDiff(before.profile, after.profile, scaling.factor);
     if (format == DiffFormat::kHtml) {
-      return FlameDiffHtml(before.profile, after.profile, scaling.factor, {.selection = select_.selection});
+      return FlameDiffHtml(before.profile, after.profile, scaling, {.selection = select_.selection});
     }
 
     std::vector<DiffRow> rows = ComputeDiff(before.profile, after.profile, key_, scaling.factor);

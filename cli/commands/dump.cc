@@ -45,6 +45,7 @@ class DumpCommand : public Command {
     drawing_.selection = query->selection;
     drawing_.count_samples = value_ == DumpValue::kSamples;
     PROFD_TRY(output->Write(Render(fetched->profile, format, drawing_)));
+    if (!output_.empty() && output_ != "-") Log(LogLevel::kInfo, "Wrote {} as {}.", output_, NameOf(format));
     return 0;
   }
 

@@ -1,6 +1,7 @@
 #include "cli/commands/render.h"
 
 #include <array>
+#include <boost/algorithm/string/predicate.hpp>
 #include <utility>
 
 #include "cli/common/command.h"
@@ -26,7 +27,7 @@ std::optional<FileFormat> FormatOfPath(std::string_view path) {
       {".speedscope", FileFormat::kSpeedscope},
   });
   for (const auto& [extension, format] : kExtensions) {
-    if (path.ends_with(extension)) return format;
+    if (boost::iends_with(path, extension)) return format;
   }
   return std::nullopt;
 }

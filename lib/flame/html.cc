@@ -30,9 +30,9 @@ std::string FlameHtml(const Profile& profile, const FlameOptions& options) {
   return FillPage(OfflinePolicy(), PageData({.shown = &profile, .threads = &profile}, options));
 }
 
-std::string FlameDiffHtml(const Profile& before, const Profile& after, double factor, const FlameOptions& options) {
-  return FillPage(OfflinePolicy(),
-                  PageData({.shown = &after, .baseline = &before, .baseline_factor = factor}, options));
+std::string FlameDiffHtml(const Profile& before, const Profile& after, const Scaling& scaling,
+                          const FlameOptions& options) {
+  return FillPage(OfflinePolicy(), PageData({.shown = &after, .baseline = &before, .scaling = scaling}, options));
 }
 
 std::string LivePage(bool has_history) {

@@ -6,7 +6,6 @@
 #include "lib/flame/escape.h"
 #include "lib/flame/stack_lines.h"
 #include "profd/flame/live_page.h"
-#include "profd/query/diff.h"
 #include "profd/query/notes.h"
 #include "profd/query/threads.h"
 
@@ -60,9 +59,7 @@ std::string StacksJson(const StackLines& stacks) {
 std::vector<std::string> PageNotes(const PageProfiles& profiles, const Selection& selection) {
   std::vector<std::string> notes = SelectionNotes(*profiles.shown, selection);
   if (profiles.baseline == nullptr) return notes;
-  if (const Result<Scaling> scaling = ScaleBaseline(*profiles.baseline, *profiles.shown, selection.type)) {
-    notes.insert(notes.begin(), scaling->explanation + " A box is as wide as both sides together.");
-  }
+  notes.insert(notes.begin(), profiles.scaling.explanation + " A box is as wide as both sides together.");
   for (const std::string& note : SelectionNotes(*profiles.baseline, selection)) {
     if (std::ranges::find(notes, note) == notes.end()) notes.push_back("Before: " + note);
   }
@@ -81,7 +78,7 @@ std::string PageData(const PageProfiles& profiles, const FlameOptions& options) 
       R"("threads":{}}})",
       ScriptSafeJson(Heading(shown, options)), ScriptSafeJson(UnitWord(DrawnMeasure(shown, options))),
       JsonArray(PageNotes(profiles, options.selection), ScriptSafeJson), CoverageJson(shown.info),
-      profiles.baseline == nullptr ? "null" : CoverageJson(profiles.baseline->info), profiles.baseline_factor,
+      profiles.baseline == nullptr ? "null" : CoverageJson(profiles.baseline->info), profiles.scaling.factor,
       JsonArray(stacks.labels(), LabelJson), StacksJson(stacks), JsonArray(threads, ThreadJson));
 }
 

@@ -67,7 +67,7 @@ Result<std::string> AnswerView(ViewRequest request, const WebSource& source) {
     const Result<Scaling> scaling = ScaleBaseline(*baseline, *shown, request.query.selection.type);
     PROFD_TRY(scaling);
     profiles.baseline = &*baseline;
-    profiles.baseline_factor = scaling->factor;
+    profiles.scaling = *scaling;
   }
 
   Result<Profile> threads;

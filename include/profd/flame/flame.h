@@ -3,6 +3,7 @@
 #include <string>
 
 #include "profd/profile/profile.h"
+#include "profd/query/diff.h"
 #include "profd/query/selection.h"
 
 namespace profd {
@@ -23,7 +24,8 @@ std::string FlameSpeedscope(const Profile& profile, const FlameOptions& options)
 // One file that needs no network.
 std::string FlameHtml(const Profile& profile, const FlameOptions& options);
 
-// Red where `after` spends more than `before` times `factor`, and blue where less.
-std::string FlameDiffHtml(const Profile& before, const Profile& after, double factor, const FlameOptions& options);
+// Red where `after` spends more than the scaled `before`, and blue where less.
+std::string FlameDiffHtml(const Profile& before, const Profile& after, const Scaling& scaling,
+                          const FlameOptions& options);
 
 }  // namespace profd

@@ -15,7 +15,7 @@ struct PageProfiles {
   const Profile* shown = nullptr;
   const Profile* threads = nullptr;   // for the thread table, if it is wanted
   const Profile* baseline = nullptr;  // for a comparison
-  double baseline_factor = 1;
+  Scaling scaling;                    // of the baseline
 };
 
 // The JSON that the page draws: PageData in lib/flame/page/data.d.ts.
