@@ -1,0 +1,1 @@
+profctl_commands(cli_web profd_cli_common profd_web profd_http)

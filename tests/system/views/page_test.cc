@@ -1,0 +1,164 @@
+#include <gmock/gmock.h>
+
+#include "profd/format/pprof.h"
+#include "tests/system/views/browser.h"
+#include "tests/unit/views/known_profile.h"
+
+namespace profd::test {
+namespace {
+
+using testing::AllOf;
+using testing::Ge;
+using testing::HasSubstr;
+using testing::Le;
+using testing::StartsWith;
+
+class Page : public BrowserTest {
+ protected:
+  void OpenFile(const std::string& input, const Command& arguments, const std::string& name = "page.html") {
+    OutputOf(Concat(Concat({ProfctlPath()}, arguments), {"--input", dir.Write("input", input), "-o", dir.Path(name)}));
+    page().Open("file://" + dir.Path(name));
+  }
+  void OpenShop(const Command& options = {}) { OpenFile(WritePprof(ShopProfile()), Concat({"dump"}, options)); }
+
+  // Of the lowest pixel of a row, which no label touches.
+  static int Hue(int row, double across) {
+    return page().Evaluate(fmt::format(R"((() => {{
+      const canvas = document.querySelector("#graph canvas");
+      const [r, g, b] = canvas.getContext("2d").getImageData({} * canvas.width, {}, 1, 1).data;
+      return Math.round(Math.atan2(Math.sqrt(3) * (g - b), 2 * r - g - b) * 180 / Math.PI);
+    }})())",
+                                       across, row * 20 + 18));
+  }
+};
+
+TEST_F(Page, TooltipsGiveEachBoxItsTimeAndAClickZooms) {
+  OpenShop();
+  EXPECT_EQ(page().Text("#summary"), "10.0 s from 10.0 s observed, 14 Nov 2023 22:13:20 to 22:13:30");
+  EXPECT_EQ(Tooltip(Box(1, 0.79)), "shop total 8.00 s 80.0% self 0 0.0%");
+  EXPECT_EQ(Tooltip(Box(4, 0.45)), "render user · app total 2.90 s 29.0% self 2.00 s 20.0%");
+  EXPECT_EQ(Tooltip(Box(5, 0.65)), "vfs_write kernel total 1.00 s 10.0% self 1.00 s 10.0%");
+
+  page().Click(Box(4, 0.45));
+  EXPECT_THAT(Tooltip(Box(4, 0.99)), StartsWith("render "));
+  page().Reload();
+  EXPECT_THAT(Tooltip(Box(6, 0.3)), StartsWith("parse user · app total 900 ms 9.0%"));
+  page().Type("\x1b");
+  EXPECT_THAT(Tooltip(Box(4, 0.01)), StartsWith("parse user · app total 3.00 s"));
+}
+
+TEST_F(Page, SearchCountsEachStackOnce) {
+  OpenShop();
+  page().Type("/RENDER");
+  EXPECT_EQ(page().Text("#matched"), "29.0% of all, 2.90 s");
+  page().Type("|^parse$");
+  EXPECT_EQ(page().Text("#matched"), "59.0% of all, 5.90 s");
+  page().Type("\x1b/[softirq]");
+  EXPECT_EQ(page().Text("#matched"), "4.0% of all, 400 ms");
+  page().Type("(");
+  EXPECT_EQ(page().Text("#matched"), "no match");
+}
+
+TEST_F(Page, TheInvertedViewAndTheTablesAgreeWithTheInput) {
+  OpenShop();
+  page().Click("#tab-inverted");
+  EXPECT_EQ(Tooltip(Box(1, 0.38)), "parse user · app total 3.90 s 39.0%");
+  EXPECT_EQ(Tooltip(Box(2, 0.38)), "render user · app total 900 ms 9.0%");
+
+  page().Click("#tab-table");
+  EXPECT_THAT(page().Text("#functions tbody"),
+              StartsWith("3.90 s 39.0% 3.90 s 39.0% parse app 2.00 s 20.0% 2.90 s 29.0% render app"));
+  page().Click("#functions tbody tr");
+  EXPECT_THAT(Tooltip(Box(1, 0.5, "#callers")), StartsWith("serve user · app total 3.00 s"));
+  page().Click("#functions th:nth-child(2)");
+  EXPECT_EQ(page().Text("#functions tbody tr"), "0 0.0% 8.00 s 80.0% main app");
+
+  page().Click("#tab-threads");
+  EXPECT_THAT(page().Text("#threads tbody tr"), StartsWith("6.90 s 0 3.10 s 1,234 0 100 101"));
+}
+
+TEST_F(Page, ColoursTellUserKernelJitAndWaitsApartInBothThemes) {
+  OpenShop({"--type", "wall"});
+  EXPECT_EQ(page().Text("#legend"), "user kernel JIT off-CPU off-CPU, kernel");
+  std::vector<std::string> backgrounds;
+  for (int theme = 0; theme < 2; ++theme) {
+    EXPECT_THAT(Hue(4, 0.3), AllOf(Ge(25), Le(50))) << "parse";
+    EXPECT_THAT(Hue(5, 0.72), AllOf(Ge(-10), Le(15))) << "vfs_write";
+    EXPECT_THAT(Hue(4, 0.8), AllOf(Ge(95), Le(125))) << "hot_loop";
+    EXPECT_THAT(Hue(4, 0.1), AllOf(Ge(-170), Le(-140))) << "wait_for_db";
+    backgrounds.push_back(page().Evaluate("getComputedStyle(document.body).backgroundColor"));
+    page().Click("#theme");
+  }
+  EXPECT_NE(backgrounds[0], backgrounds[1]);
+  page().Click("#tab-table");
+  EXPECT_THAT(page().Text("#functions tbody"), HasSubstr("3.10 s 23.7% 3.10 s 23.7% wait_for_db"));
+}
+
+TEST_F(Page, ADiffIsRedAndBlueAndAllowsForLength) {
+  Profile before;
+  before.info.observed = std::chrono::seconds(5);
+  const TaskId web = TaskOf(before.names, 1, 1, "shop", "web");
+  before.Add({web, StackOf(before.names, "main serve parse")}, Milliseconds(500));
+  before.Add({TaskOf(before.names, 2, 2, "cron", "cron"), StackOf(before.names, "gone")}, Milliseconds(2000));
+  OpenFile(WritePprof(ShopProfile()), {"diff", "--format", "html", "--baseline", dir.Write("old", WritePprof(before))});
+
+  EXPECT_EQ(Tooltip(Box(4, 0.1)), "parse user · app before 1.00 s 20.0% after 3.00 s 30.0% change +2.00 s +200.0%");
+  EXPECT_THAT(Hue(4, 0.1), AllOf(Ge(-10), Le(10)));
+  EXPECT_EQ(Tooltip(Box(2, 0.7)), "gone user · app before 4.00 s 80.0% after 0 0.0% change -4.00 s -100.0%");
+  EXPECT_THAT(Hue(2, 0.7), AllOf(Ge(-160), Le(-130)));
+}
+
+TEST_F(Page, ADiffThatIsNotScaledSaysSo) {
+  OpenFile("main;a 30\n", {"diff", "--no-normalize", "--baseline", dir.Write("old", "main;a 10\n")});
+  EXPECT_EQ(page().Text("#summary"), "Before: 10 samples. After: 30 samples.");
+  EXPECT_THAT(page().Text("#notes"), StartsWith("The values are not scaled."));
+}
+
+TEST_F(Page, HostileNamesStayTextInThePage) {
+  OpenFile(WritePprof(HostileProfile()), {"dump", "--comm", std::string(kHostileName)});
+  const std::string name(kHostileStart);
+  EXPECT_THAT(page().Text("#title"), HasSubstr(name));
+  EXPECT_THAT(Tooltip(Box(2, 0.5)), StartsWith(name));
+  page().Click("#tab-table");
+  EXPECT_THAT(page().Text("#functions"), HasSubstr(name));
+  page().Click("#tab-threads");
+  EXPECT_THAT(page().Text("#threads"), HasSubstr(name));
+  EXPECT_EQ(page().Evaluate("document.querySelectorAll('img, script').length"), 2);
+}
+
+TEST_F(Page, HostileNamesStayTextInTheSvg) {
+  OpenFile(WritePprof(HostileProfile()), {"dump", "--comm", std::string(kHostileName)}, "graph.svg");
+  EXPECT_EQ(page().Evaluate("document.querySelectorAll('parsererror, img, script').length"), 1);
+  EXPECT_THAT(page().Evaluate("document.querySelectorAll('title')[2].textContent").get<std::string>(),
+              StartsWith(std::string(kHostileStart)));
+}
+
+TEST_F(Page, TheSvgIsDrawnToScaleAndZooms) {
+  OpenFile(WritePprof(ShopProfile()), {"dump"}, "graph.svg");
+  const std::string render =
+      "[...document.querySelectorAll('title')].find((title) => title.textContent === 'render (2.90 s, 29.0%)')"
+      ".parentNode.querySelector('rect').getBoundingClientRect()";
+  const nlohmann::json box = page().Evaluate(render);
+  EXPECT_NEAR(box["width"].get<double>(), 0.29 * 1200, 1);
+  page().Click(Point{box["x"].get<int>() + 100, box["y"].get<int>() + 8});
+  EXPECT_NEAR(page().Evaluate(render)["width"].get<double>(), 1200, 1);
+}
+
+TEST_F(Page, AHundredThousandStacksAndAThousandFramesAreAllThere) {
+  std::string folded;
+  for (int stack = 0; stack < 100'000; ++stack) {
+    folded += fmt::format("wide;a{};b{};leaf{}x 1\n", stack % 10, stack % 1000, stack);
+  }
+  for (int depth = 1; depth <= 1000; ++depth)
+    folded += fmt::format("deep{}x{}", depth, depth < 1000 ? ";" : " 300000\n");
+  OpenFile(folded, {"dump"});
+  EXPECT_EQ(page().Text("#summary"), "400,000 samples");
+  page().Evaluate("document.querySelector('#graph').scrollTop = 1e6");
+  const int bottom = page().Evaluate("document.querySelector('#graph').clientHeight");
+  EXPECT_THAT(Tooltip(page().At("#graph", 0.5, bottom - 10)), StartsWith("deep1000x user total 300,000 samples 75.0%"));
+  page().Type("/leaf7");
+  EXPECT_EQ(page().Text("#matched"), "2.8% of all, 11,111 samples");
+}
+
+}  // namespace
+}  // namespace profd::test

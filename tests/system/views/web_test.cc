@@ -1,0 +1,119 @@
+#include <gmock/gmock.h>
+
+#include "profd/format/pprof.h"
+#include "tests/support/daemon.h"
+#include "tests/support/requirements.h"
+#include "tests/support/wait.h"
+#include "tests/system/views/browser.h"
+#include "tests/system/views/http_client.h"
+#include "tests/unit/views/known_profile.h"
+
+namespace profd::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::StartsWith;
+
+struct WebServer {
+  explicit WebServer(const Command& command) : process(command) {
+    if (!process.WaitForOutput("Ctrl-C")) throw std::runtime_error(process.Err());
+    url = process.Out().substr(0, process.Out().find('\n'));
+    origin = url.substr(0, url.find("/?"));
+    token = url.substr(url.find("token=") + 6, 32);
+  }
+
+  Child process;
+  std::string url;
+  std::string origin;
+  std::string token;
+};
+
+class Web : public BrowserTest {
+ protected:
+  Command ServeShop() const { return {ProfctlPath(), "web", "--input", dir.Write("shop", WritePprof(ShopProfile()))}; }
+
+  // Of the stacks that hold a function, on the page as it is now.
+  static double MatchedSeconds(const std::string& function) {
+    page().Type("\x1b/" + function);
+    const std::string text = page().Text("#matched");
+    return text == "no match" ? 0 : std::stod(text.substr(text.rfind(", ") + 2)) / (text.ends_with("ms") ? 1000 : 1);
+  }
+};
+
+TEST_F(Web, NothingIsServedWithoutTheTokenOrToAnotherHostName) {
+  WebServer web(ServeShop());
+  EXPECT_THAT(web.origin, StartsWith("http://127.0.0.1:"));
+  EXPECT_NE(web.token, WebServer(ServeShop()).token);
+  const std::string bearer = "Authorization: Bearer " + web.token;
+  for (const std::string& url : {web.origin + "/", web.origin + "/v1/view?since=start"}) {
+    EXPECT_EQ(HttpCall("GET", url, {bearer}).status, 200);
+    EXPECT_EQ(HttpCall("GET", url).status, 401);
+    EXPECT_EQ(HttpCall("GET", url, {bearer + "0"}).status, 401);
+    EXPECT_EQ(HttpCall("GET", url, {bearer, "Host: localhost.example"}).status, 403);
+    EXPECT_EQ(HttpCall("GET", url, {bearer, "Host: localhost:9"}).status, 200) << "as through ssh -L";
+    EXPECT_EQ(HttpCall("POST", url, {bearer}).status, 405);
+  }
+  EXPECT_EQ(HttpCall("GET", web.origin + "/?token=").status, 401);
+  EXPECT_TRUE(web.process.Stop().ok());
+}
+
+TEST_F(Web, FiltersAndTheThreadTableNarrowARecordingAndTheUrlHoldsThem) {
+  const WebServer web(Concat(ServeShop(), {"--comm", "shop"}));
+  page().Open(web.url);
+  ASSERT_TRUE(page().Shows("#summary", "8.00 s from"));
+  page().Click(".chip");
+  ASSERT_TRUE(page().Shows("#summary", "10.0 s from"));
+
+  page().Click("#tab-threads");
+  ASSERT_TRUE(page().Shows("#threads tbody", "6.90 s 0 3.10 s 1,234 0 100 101 disk shop web"));
+  page().Click("#threads tbody tr");
+  ASSERT_TRUE(page().Shows("#summary", "6.90 s from"));
+  page().Evaluate("document.querySelector('[name=type]').focus()");
+  page().Type("B");
+  ASSERT_TRUE(page().Shows("#summary", "3.10 s from"));
+  page().Reload();
+  ASSERT_TRUE(page().Shows("#title", "shop: blocked time, tid 101"));
+  page().Back();
+  ASSERT_TRUE(page().Shows("#summary", "6.90 s from"));
+
+  page().Click("#filter-value");
+  page().Type("backup\n");
+  EXPECT_TRUE(page().Shows("#views", "No samples match"));
+  page().Open(web.url + "&pid=shop");
+  ASSERT_TRUE(page().Shows("#problem", "'shop' is not a number"));
+  EXPECT_EQ(page().Text("#views"), "");
+}
+
+TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
+  PROFD_REQUIRE_BPF();
+  Daemon daemon({.yaml = "sampling: {frequency: 499}", .token = "0123456789abcdef0123456789abcdef"});
+  ASSERT_TRUE(daemon.cgroup().Run({Workload("split"), "1"}).ok());
+  // A restart ends the window, so the two runs are in different ones.
+  ASSERT_TRUE(daemon.Stop().ok());
+  daemon.Start();
+  ASSERT_TRUE(daemon.cgroup().Run({Workload("logstats"), "0.5"}).ok());
+  const double split_seconds = daemon.Dump({"--comm", "split"}).Total() / 1e6;
+
+  const WebServer web(daemon.ProfctlCommand({"web", "--no-kthreads"}));
+  page().Open(web.url);
+  ASSERT_TRUE(page().Shows("#title", "CPU time"));
+  ASSERT_TRUE(WaitUntil([&] { return Tooltip(page().At("#timeline", 0.02, 30)).find("CPUs") != std::string::npos; }));
+  page().Drag(page().At("#timeline", 0.01, 30), page().At("#timeline", 0.05, 30));
+  EXPECT_THAT(page().Evaluate("location.hash").get<std::string>(), HasSubstr("until="));
+  ASSERT_TRUE(WaitUntil([] { return page().Evaluate("document.querySelector('#views').ariaBusy") == "false"; }));
+  EXPECT_EQ(MatchedSeconds("logstats"), 0);
+  EXPECT_NEAR(MatchedSeconds("split"), split_seconds, 0.01);
+
+  page().Click("#compare");
+  page().Click(page().At("#timeline", 0.99, 30));
+  ASSERT_TRUE(page().Shows("#summary", "Before: "));
+  EXPECT_THAT(page().Text("#matched"), StartsWith("0.0% of all, 0 → "));
+
+  EXPECT_EQ(HttpCall("GET", daemon.Url("/")).status, 401);
+  page().Open(daemon.Url("/?token=0123456789abcdef0123456789abcdef#comm=split&view=table"));
+  EXPECT_TRUE(page().Shows("#functions", "main"));
+  EXPECT_EQ(page().Text("#problem"), "");
+}
+
+}  // namespace
+}  // namespace profd::test
