@@ -32,6 +32,9 @@ struct SamplerOptions {
   bool operator==(const SamplerOptions&) const = default;
 };
 
+// Refuses a sampling rate above ours or the kernel's limit, and names the limit.
+Result<> CheckFrequency(int frequency);
+
 // Checks what can be checked without privileges: limits, event names, and the kernel's highest frequency.
 Result<> CheckSamplerOptions(const SamplerOptions& options);
 

@@ -1,0 +1,97 @@
+// Cgroup paths. They are read here, and not from cgroupfs, because a cgroup can be gone before the daemon looks.
+// The scope is matched by path too, since a service gets a new cgroup each time that it restarts.
+#pragma once
+
+#include "common.bpf.h"
+
+enum { kMaxCgroupDepth = 32, kMaxCgroupName = 256 };
+
+struct KnownCgroup {
+  u32 epoch;
+  bool in_scope;
+  bool sent;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __type(key, u64);
+  __type(value, struct KnownCgroup);
+} known_cgroups SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(key_size, kAbiScopePathSize);
+  __uint(value_size, 1);
+} scope_paths SEC(".maps");
+
+struct PathWalk {
+  struct cgroup* leaf;
+  struct AbiCgroup* record;
+  u64 length;
+  bool in_scope;
+};
+
+static __always_inline struct cgroup* cgroup_of(struct task_struct* task) {
+  return BPF_CORE_READ(task, cgroups, dfl_cgrp);
+}
+static __always_inline u64 cgroup_id(struct cgroup* cgroup) { return BPF_CORE_READ(cgroup, kn, id); }
+
+static __always_inline struct cgroup* cgroup_ancestor(struct cgroup* cgroup, u32 level) {
+  struct cgroup* ancestor = NULL;
+  bpf_probe_read_kernel(&ancestor, sizeof(void*), (char*)&cgroup->ancestors + level * sizeof(void*));
+  return ancestor;
+}
+
+static __always_inline void clear_path(struct AbiCgroup* record) {
+  __builtin_memset(record->path, 0, kAbiScopePathSize);  // the start of the path is a key of scope_paths
+}
+
+static long append_cgroup_name(u32 level, struct PathWalk* walk) {
+  struct cgroup* cgroup = cgroup_ancestor(walk->leaf, level);
+  char* path = walk->record->path;
+  if (level == 0 || cgroup_id(cgroup) == settings.root_cgroup) {
+    clear_path(walk->record);
+    walk->length = 0;
+  } else {
+    u64 length = walk->length;
+    if (length >= kAbiCgroupPathSize - kMaxCgroupName - 1) return 1;
+    path[length] = '/';
+    long size = bpf_probe_read_kernel_str(path + length + 1, kMaxCgroupName, BPF_CORE_READ(cgroup, kn, name));
+    if (size <= 0) return 1;
+    walk->length = length + size;
+  }
+  walk->in_scope |= bpf_map_lookup_elem(&scope_paths, path) != NULL;
+  return 0;
+}
+
+// Whether the cgroup is under a configured one. With `send`, also makes sure that the daemon has its path.
+VERIFIED_ONCE int look_up_cgroup(u64 address, u32 scratch_slot, int send) {
+  struct cgroup* cgroup = (struct cgroup*)address;
+  u64 id = cgroup_id(cgroup);
+  struct KnownCgroup* known = bpf_map_lookup_elem(&known_cgroups, &id);
+  if (known && (!send || (known->sent && known->epoch == control.cgroup_epoch))) return known->in_scope;
+
+  struct Scratch* scratch = scratch_at(scratch_slot);
+  if (!scratch) return false;
+  struct AbiCgroup* record = &scratch->cgroup;
+  struct PathWalk walk = {.leaf = cgroup, .record = record};
+  bpf_loop(min_u64(BPF_CORE_READ(cgroup, level) + 1, kMaxCgroupDepth), append_cgroup_name, &walk, 0);
+  struct KnownCgroup learnt = {.epoch = control.cgroup_epoch, .in_scope = walk.in_scope};
+  if (send) {
+    record->header = header_of(kAbiCgroup, 0);
+    record->id = id;
+    learnt.sent = bpf_ringbuf_output(&ring, record, sizeof(*record), wake_flag()) == 0;
+  }
+  bpf_map_update_elem(&known_cgroups, &id, &learnt, BPF_ANY);
+  return walk.in_scope;
+}
+
+static __always_inline bool cgroup_in_scope(struct cgroup* cgroup, struct Scratch* scratch) {
+  return look_up_cgroup((u64)cgroup, scratch->slot, false);
+}
+
+// The id by which records refer to a cgroup.
+static __always_inline u64 announce_cgroup(struct cgroup* cgroup, struct Scratch* scratch) {
+  look_up_cgroup((u64)cgroup, scratch->slot, true);
+  return cgroup_id(cgroup);
+}

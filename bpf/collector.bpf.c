@@ -1,0 +1,12 @@
+// SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only
+// The programs of the collector share their maps, so they are one object.
+
+#include "interrupts.bpf.h"
+#include "kernel_work.bpf.h"
+#include "lifecycle.bpf.h"
+#include "notices.bpf.h"
+#include "sampling.bpf.h"
+#include "scheduler.bpf.h"
+#include "sweep.bpf.h"
+
+char LICENSE[] SEC("license") = "Dual BSD/GPL";

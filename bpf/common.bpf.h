@@ -1,0 +1,117 @@
+// The settings, the ring and the per-CPU memory that every program uses.
+#pragma once
+
+#include <vmlinux.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "profd/abi/control.h"
+
+// Macros of the kernel's, which BTF does not carry.
+#define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
+#define PF_WQ_WORKER 0x20
+#define PF_KTHREAD 0x200000
+#define TASK_DEAD 0x80
+
+#define SECOND 1000000000ULL
+#define ONCE(field) (*(volatile typeof(field)*)&(field))
+// The verifier walks a static function again for every path that reaches it, and a global one only once. That is most
+// of the daemon's start-up time. The price is that the arguments must be numbers.
+#define VERIFIED_ONCE __noinline
+
+const volatile struct AbiSettings settings = {};
+struct AbiControl control = {};
+struct AbiCounts counts = {};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, u32);
+  __type(value, struct AbiCpu);
+} cpus SEC(".maps");
+
+// The place of a loop over user memory. The verifier does not track values in maps, which keeps its work small.
+struct Cursor {
+  u64 address;
+  u64 limit;
+  u64 budget;  // bytes that may still be copied
+  u64 missing_pages;
+  u64 range;
+  u64 offset;
+};
+
+// Too large for the BPF stack.
+struct Scratch {
+  u32 busy;
+  u32 slot;
+  struct Cursor cursor;
+  struct AbiStack stack;
+  u64 kernel[kAbiMaxKernelDepth];  // follows `stack` as it does in the ring
+  struct AbiTotals totals;
+  struct AbiCgroup cgroup;
+};
+
+// Our programs interrupt and preempt one another, so each CPU has several.
+enum { kScratchSlots = 4 };
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, kScratchSlots);
+  __type(key, u32);
+  __type(value, struct Scratch);
+} scratches SEC(".maps");
+
+static __always_inline struct AbiCpu* this_cpu(void) {
+  u32 zero = 0;
+  return bpf_map_lookup_elem(&cpus, &zero);
+}
+
+static __always_inline void count_loss(enum AbiLoss loss) { __sync_fetch_and_add(&counts.lost[loss], 1); }
+
+static __always_inline struct Scratch* scratch_at(u32 slot) { return bpf_map_lookup_elem(&scratches, &slot); }
+
+VERIFIED_ONCE u32 claim_scratch_slot(void) {
+  for (u32 slot = 0; slot < kScratchSlots; slot++) {
+    struct Scratch* scratch = scratch_at(slot);
+    if (scratch && __sync_lock_test_and_set(&scratch->busy, 1) == 0) return scratch->slot = slot;
+  }
+  return kScratchSlots;
+}
+
+static __always_inline struct Scratch* take_scratch(void) { return scratch_at(claim_scratch_slot()); }
+
+static __always_inline void release_scratch(struct Scratch* scratch) {
+  barrier();
+  ONCE(scratch->busy) = 0;
+}
+
+static __always_inline struct AbiHeader header_of(enum AbiRecordKind kind, u64 now) {
+  return (struct AbiHeader){.kind = kind, .cpu = bpf_get_smp_processor_id(), .time = now};
+}
+
+static __always_inline u64 ring_used(void) { return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA); }
+
+// The daemon sleeps until the ring is a quarter full, or its own timer fires.
+static __always_inline u64 wake_flag(void) {
+  return ring_used() > settings.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline bool is_kernel_thread(struct task_struct* task) { return task->flags & PF_KTHREAD; }
+
+static __always_inline struct pt_regs* user_registers(struct task_struct* task) {
+  return (struct pt_regs*)bpf_task_pt_regs(task);
+}
+
+static __always_inline u64 min_u64(u64 a, u64 b) { return a < b ? a : b; }
+static __always_inline u64 max_u64(u64 a, u64 b) { return a > b ? a : b; }
+
+// Uniform in [0, bound), for bounds up to days in nanoseconds.
+static __always_inline u64 random_below(u64 bound) {
+  return ((u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % bound;
+}

@@ -1,0 +1,77 @@
+// Starts threads' spans at fork and exec, and follows them between cgroups.
+#pragma once
+
+#include "notices.bpf.h"
+#include "scheduler.bpf.h"
+
+static __always_inline struct Thread* track_thread(struct task_struct* task) {
+  counters_of(task, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct Thread* thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!thread) count_loss(kAbiThreadUntracked);
+  return thread;
+}
+
+// For a span that began while its thread was not running. The hooks may be at work on another CPU, and what they
+// have recorded since `now` stands.
+static __always_inline void catch_up_with_state(struct task_struct* task, struct Thread* thread, u64 now) {
+  u32 state = BPF_CORE_READ(task, __state);
+  bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
+  u64 arrived = ONCE(thread->wait.ended);
+  if (!on_cpu && arrived && arrived <= now) {
+    begin_wait(thread, state, now);
+    if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) thread->task_state |= kStateInIowait;
+  } else if (on_cpu && !state && ONCE(thread->blocked_clock) < 0 && thread->wait.began < now) {
+    end_blocking(thread, thread->wait.began);
+    thread->wait.ended = now;
+  }
+}
+
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct* child) {
+  struct task_struct* current = bpf_get_current_task_btf();
+  struct Thread* parent = thread_of(current);
+  bool followed = parent && parent->following == kFollowed;
+  if (settings.scope_kind == kAbiScopeProcess && !followed) return 0;
+  struct Thread* thread = track_thread(child);
+  struct Scratch* scratch = thread ? take_scratch() : NULL;
+  if (!scratch) return 0;
+  if (followed) thread->following = kFollowed;
+  u64 stack_pointer = user_registers(child)->sp;
+  thread->stack_top = stack_pointer != user_registers(current)->sp ? stack_pointer : parent ? parent->stack_top : 0;
+  u64 now = bpf_ktime_get_ns();
+  review_scope(child, thread, scratch, now);
+  begin_wait(thread, 0, now);
+  release_scratch(scratch);
+  return 0;
+}
+
+// An exec renames the thread at its point of no return, and here it still has the old name.
+SEC("tp_btf/task_rename")
+int BPF_PROG(on_rename, struct task_struct* task) {
+  struct Thread* thread = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? thread_of(task) : NULL;
+  struct Scratch* scratch = thread ? take_scratch() : NULL;
+  if (!scratch) return 0;
+  u64 now = bpf_ktime_get_ns();
+  if (settings.counter_count) credit_counters(task);
+  end_span(task, thread, scratch, now);
+  thread->stack_top = 0;
+  if (thread->following == kFollowedFromExec) thread->following = kFollowed;
+  review_scope(task, thread, scratch, now);
+  release_scratch(scratch);
+  return 0;
+}
+
+// A thread notices a move at its next switch, which a blocked one may never make.
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_cgroup_move, struct cgroup* cgroup, const char* path, struct task_struct* task) {
+  struct Thread* thread = thread_of(task);
+  struct Scratch* scratch = thread ? take_scratch() : NULL;
+  if (!scratch) return 0;
+  u64 now = bpf_ktime_get_ns();
+  u64 span_before = thread->span;
+  review_scope(task, thread, scratch, now);
+  if (thread->span) catch_up_with_state(task, thread, now);
+  if (thread->span != span_before && BPF_CORE_READ(task, signal, nr_threads) > 1) send_notice(kAbiSweepWanted, NULL);
+  release_scratch(scratch);
+  return 0;
+}

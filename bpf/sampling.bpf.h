@@ -1,0 +1,78 @@
+// Takes a stack when a perf event fires.
+#pragma once
+
+#include "budget.bpf.h"
+#include "kernel_work.bpf.h"
+#include "spans.bpf.h"
+
+static __always_inline bool is_under_cgroup(struct task_struct* task, u64 id) {
+  struct cgroup* cgroup = cgroup_of(task);
+  u32 depth = BPF_CORE_READ(cgroup, level);
+  for (u32 level = 0; level <= depth && level < kMaxCgroupDepth; level++) {
+    if (cgroup_id(cgroup_ancestor(cgroup, level)) == id) return true;
+  }
+  return false;
+}
+
+// The weight of this sample during a burst, or 0 to skip it. The deadline holds even if the daemon is stopped.
+static __noinline u64 burst_weight(struct task_struct* task, u64 period, u64 now) {
+  bool in_burst = now < control.burst_until && (!control.burst_pid || visible_pid(task) == control.burst_pid) &&
+                  (!control.burst_cgroup || is_under_cgroup(task, control.burst_cgroup));
+  u64 normal = control.normal_period;
+  if (in_burst || period >= normal) return period;
+  return random_below(normal) < period ? normal : 0;
+}
+
+// Software events such as page faults call us every time. Their rate jumps too fast for perf's own estimate of a
+// period, so each stack stands for a run of events whose length was fixed before the run began.
+static __always_inline u64 event_weight(struct AbiCpu* cpu, u64 now) {
+  if (cpu->events_to_skip) {
+    cpu->events_to_skip--;
+    return 0;
+  }
+  u64 weight = max_u64(cpu->event_stride, 1);
+  pay(&cpu->event_backlog, settings.event_interval, now);
+  u64 stride = scarcity(cpu->event_backlog, now);
+  cpu->event_stride = stride / 2 + 1 + random_below(stride);
+  cpu->events_to_skip = cpu->event_stride - 1;
+  return weight;
+}
+
+static __always_inline bool wants_sample(struct task_struct* task, struct Thread* thread, struct AbiCpu* cpu,
+                                         struct Scratch* scratch) {
+  if (task->pid == 0) return settings.samples_time && current_softirq(cpu) >= 0 && interrupt_in_scope(task, NULL);
+  return (thread && thread->span) || belongs_in_scope(task, thread, scratch) || works_for_scope(task);
+}
+
+static __always_inline void sample(struct bpf_perf_event_data* context, struct AbiCpu* cpu, struct Scratch* scratch) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = thread_of(task);
+  u64 now = bpf_ktime_get_ns();
+  if (settings.counter_count) credit_counters(task);  // or a thread that never switches would get nothing
+  if (thread && changed_cgroup(task, thread)) review_scope(task, thread, scratch, now);
+  if (!wants_sample(task, thread, cpu, scratch)) return;
+  u64 weight = settings.event_interval ? event_weight(cpu, now) : context->sample_period;
+  if (control.burst_until) weight = burst_weight(task, weight, now);
+  if (!weight) return;
+
+  struct AbiStack* record = start_record(kAbiSample, task, thread, scratch, now);
+  record->weight = weight;
+  record->softirq = current_softirq(cpu);
+  describe_work(task, &record->work);
+  take_kernel_stack(context, scratch);
+  if (!send_own_record(task, thread, scratch)) count_loss(kAbiSampleRingFull);
+}
+
+SEC("perf_event")
+int on_sample(struct bpf_perf_event_data* context) {
+  struct AbiCpu* cpu = this_cpu();
+  if (!cpu) return 0;
+  struct Scratch* scratch = take_scratch();
+  if (!scratch) {
+    count_loss(kAbiSampleNested);
+    return 0;
+  }
+  sample(context, cpu, scratch);
+  release_scratch(scratch);
+  return 0;
+}

@@ -1,0 +1,185 @@
+// Counts every switch and takes few stacks: whether a wait is worth one is decided at its end, by its length.
+// Everything outside the __noinline functions runs on every switch of the machine.
+#pragma once
+
+#include "budget.bpf.h"
+#include "kernel_work.bpf.h"
+#include "spans.bpf.h"
+
+enum { kEarlyWakeReach = 1000000 };
+
+static __noinline void review_scope_at_switch(struct task_struct* task, struct Thread* thread, u64 now) {
+  struct Scratch* scratch = take_scratch();
+  if (!scratch) return;
+  review_scope(task, thread, scratch, now);
+  release_scratch(scratch);
+}
+
+// At the last switch, and not at the exit tracepoint, so that tearing the process down is counted.
+static __noinline void end_life(struct task_struct* task, struct Thread* thread, u64 now) {
+  thread->dead = true;
+  thread->wait.ended = 0;
+  struct Scratch* scratch = take_scratch();
+  if (!scratch) return;
+  end_span(task, thread, scratch, now);
+  release_scratch(scratch);
+}
+
+static __always_inline void begin_wait(struct Thread* thread, u32 state, u64 now) {
+  thread->wait.began = now;
+  thread->wait.woken = state ? 0 : now;
+  thread->wait.ended = 0;
+  thread->task_state = state;
+  thread->blocked_chosen = false;
+  if (state && thread->blocked_clock >= 0) thread->blocked_clock -= now;
+}
+
+static __always_inline void end_blocking(struct Thread* thread, u64 now) {
+  thread->blocked_clock += now;
+  thread->wait.woken = now;
+}
+
+static __always_inline void count_delay(struct AbiCpu* cpu, u64 delay) {
+  const u64 bounds[kAbiDelayBounds] = PROFD_DELAY_BOUNDS_NS;
+  cpu->delay_sum += delay;
+#pragma unroll
+  for (int bucket = 0; bucket < kAbiDelayBounds; bucket++) {
+    if (delay <= bounds[bucket]) {
+      cpu->delay_counts[bucket]++;
+      return;
+    }
+  }
+  cpu->delay_counts[kAbiDelayBounds]++;
+}
+
+static __always_inline void leave_cpu(struct task_struct* task, bool preempted, u64 now) {
+  struct Thread* thread = thread_of(task);
+  if (!thread) return;
+  if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
+  if (!thread->span) return;
+  u32 state = preempted ? 0 : task->__state;
+  if (state & TASK_DEAD) {
+    end_life(task, thread, now);
+    return;
+  }
+  begin_wait(thread, state, now);
+  if (state && BPF_CORE_READ_BITFIELD(task, in_iowait)) thread->task_state |= kStateInIowait;
+}
+
+static __always_inline void arrive_on_cpu(struct task_struct* task, u64 now) {
+  struct Thread* thread = thread_of(task);
+  if (!thread) return;
+  if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
+  struct AbiCpu* cpu = this_cpu();
+  if (!cpu || !thread->span || thread->wait.ended) return;
+  if (thread->blocked_clock < 0) {
+    bool overtaken = thread->woken_early + kEarlyWakeReach > thread->wait.began;
+    end_blocking(thread, overtaken ? thread->wait.began : now);
+  }
+  thread->wait.ended = now;
+  thread->runtime_at_arrival = task->se.sum_exec_runtime;
+  u64 delay = now > thread->wait.woken ? now - thread->wait.woken : 0;
+  count_delay(cpu, delay);
+  if (!settings.wait_stacks) return;
+
+  if (thread->marked_wait == thread->wait.began) {
+    thread->resumed = thread->wait;
+    cpu->wait_to_record = !thread->stack_sent;
+  } else {
+    cpu->wait_to_record = thread->blocked_chosen || (is_candidate(&thread->until_runnable_pick, delay) &&
+                                                     choose_candidate(task, thread, delay, now));
+  }
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempted, struct task_struct* prev, struct task_struct* next) {
+  u64 now = bpf_ktime_get_ns();
+  if (settings.counter_count) credit_counters(prev);
+  if (prev->pid) leave_cpu(prev, preempted, now);
+  if (next->pid) arrive_on_cpu(next, now);
+  return 0;
+}
+
+static __noinline void record_waker(void* context, struct Thread* woken, u64 now) {
+  struct AbiCpu* cpu = this_cpu();
+  struct Scratch* scratch = cpu ? take_scratch() : NULL;
+  if (!scratch) return;
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = thread_of(task);
+  struct AbiStack* record = start_record(kAbiWaker, task, thread, scratch, now);
+  record->subject = woken->span;
+  record->wait = woken->wait;
+  record->softirq = current_softirq(cpu);
+  take_kernel_stack(context, scratch);
+  bool bystander = stack_has_interrupt(scratch) || cpu->handler || task->pid == 0;
+  // Without the kernel's addresses the stack cannot tell.
+  if (!settings.interrupt_entry_start) bystander = in_interrupt(context, task, scratch);
+  bool readable = !bystander && (is_kernel_thread(task) || belongs_in_scope(task, thread, scratch));
+  if (readable) {
+    describe_work(task, &record->work);
+  } else {
+    record->thread = (struct AbiThread){.kind = kAbiOutsideScope};
+    record->flags = bystander ? kAbiBystander : 0;
+    if (!bystander) record->kernel_depth = 0;
+  }
+  if (!send_own_record(readable ? task : NULL, thread, scratch)) count_loss(kAbiWaitStackLost);
+  release_scratch(scratch);
+}
+
+// This runs in the waker, where sched_wakeup may run on the woken thread's CPU.
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct* task) {
+  struct Thread* thread = thread_of(task);
+  if (!thread || !thread->span) return 0;
+  u64 now = bpf_ktime_get_ns();
+  if (thread->blocked_clock >= 0) {
+    thread->woken_early = now;
+    return 0;
+  }
+  end_blocking(thread, max_u64(now, thread->wait.began));
+  u64 length = thread->wait.woken - thread->wait.began;
+  if (settings.wait_stacks && is_candidate(&thread->until_blocked_pick, length) &&
+      choose_candidate(task, thread, length, now)) {
+    thread->blocked_chosen = true;
+    record_waker(ctx, thread, now);
+  }
+  return 0;
+}
+
+static __always_inline void start_wait_record(struct task_struct* task, struct Thread* thread,
+                                              struct Scratch* scratch) {
+  struct AbiStack* record = start_record(kAbiWait, task, thread, scratch, bpf_ktime_get_ns());
+  record->wait = thread->wait;
+  record->task_state = thread->task_state & ~kStateInIowait;
+  if (thread->task_state & kStateInIowait) record->flags |= kAbiInIowait;
+  if (thread->blocked_chosen) record->flags |= kAbiBlockedChosen;
+  if (thread->marked_wait == thread->wait.began) record->flags |= kAbiSpansSweep;
+  describe_work(task, &record->work);
+}
+
+static __noinline void record_ended_wait(void* context) {
+  struct task_struct* task = bpf_get_current_task_btf();
+  struct Thread* thread = thread_of(task);
+  struct Scratch* scratch = thread ? take_scratch() : NULL;
+  if (!scratch) return;
+  start_wait_record(task, thread, scratch);
+  take_kernel_stack(context, scratch);
+  if (!send_own_record(task, thread, scratch)) count_loss(kAbiWaitStackLost);
+  release_scratch(scratch);
+}
+
+// Only after the switch is the incoming thread's user memory mapped.
+static __always_inline int after_switch(void* context) {
+  struct AbiCpu* cpu = this_cpu();
+  if (!cpu || !cpu->wait_to_record) return 0;
+  cpu->wait_to_record = 0;
+  record_ended_wait(context);
+  return 0;
+}
+
+SEC("tp_btf/sched_exit_tp")
+int on_resume(void* context) { return after_switch(context); }
+
+// For kernels before 6.16, on finish_task_switch.
+SEC("kprobe")
+int on_resume_probe(struct pt_regs* context) { return after_switch(context); }

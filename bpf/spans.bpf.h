@@ -1,0 +1,99 @@
+// A span is a stretch of a thread's life in scope, as one program. Its totals only grow, so a report can be
+// repeated or missed without harm.
+#pragma once
+
+#include "counters.bpf.h"
+
+u64 last_span = 0;
+
+static __always_inline struct AbiUsage usage_of(struct task_struct* task) {
+  return (struct AbiUsage){
+      .running = task->se.sum_exec_runtime,
+      .user_ticks = task->utime,
+      .system_ticks = task->stime,
+      .voluntary_switches = task->nvcsw,
+      .involuntary_switches = task->nivcsw,
+      .migrations = task->se.nr_migrations,
+  };
+}
+
+// The thread starts out as running. Those outside our pid namespace get no span: no sweep would find them.
+static __noinline void begin_span(struct task_struct* task, struct Thread* thread, u64 now) {
+  thread->pid = visible_pid(task);
+  thread->tid = visible_tid(task);
+  if (thread->tid == 0) return;
+  thread->span_began = now;
+  thread->usage_before = usage_of(task);
+  thread->runtime_at_arrival = task->se.sum_exec_runtime;
+  thread->blocked_clock = 0;
+  thread->hardirq = 0;
+  thread->wait = (struct AbiWait){.ended = now};
+  thread->resumed = (struct AbiWait){};
+  thread->marked_wait = 0;
+  thread->seen_by_daemon = false;
+  thread->until_blocked_pick = random_below(settings.certain_wait);
+  thread->until_runnable_pick = random_below(settings.certain_wait);
+  struct ThreadCounters* counters = counters_of(task, 0);
+  if (counters) __builtin_memset(counters, 0, sizeof(*counters));
+  ONCE(thread->span) = __sync_fetch_and_add(&last_span, 1) + 1;
+}
+
+static __always_inline u64 totals_size(void) {
+  return offsetof(struct AbiTotals, counters) + settings.counter_count * sizeof(struct AbiCounter);
+}
+
+// The scheduler brings a running thread's time up to date only once a tick.
+static __always_inline u64 uncounted_runtime(struct Thread* thread, u64 runtime, u64 now) {
+  u64 arrived = ONCE(thread->wait.ended);
+  s64 uncounted = (now - arrived) - (runtime - thread->runtime_at_arrival);
+  return arrived && uncounted > 0 ? min_u64(uncounted, settings.tick) : 0;
+}
+
+static __noinline void fill_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
+  struct AbiTotals* out = &scratch->totals;
+  out->header = header_of(kAbiTotals, now);
+  s64 blocked = ONCE(thread->blocked_clock);
+  out->blocked = blocked < 0 ? blocked + max_u64(now, thread->wait.began) : blocked;
+  out->usage = usage_of(task);
+  out->usage.running += uncounted_runtime(thread, out->usage.running, now) - thread->usage_before.running;
+  out->usage.user_ticks -= thread->usage_before.user_ticks;
+  out->usage.system_ticks -= thread->usage_before.system_ticks;
+  out->usage.voluntary_switches -= thread->usage_before.voluntary_switches;
+  out->usage.involuntary_switches -= thread->usage_before.involuntary_switches;
+  out->usage.migrations -= thread->usage_before.migrations;
+  out->span_began = thread->span_began;
+  out->hardirq = thread->hardirq;
+  out->flags = 0;
+  out->open = (struct AbiWait){};
+  out->resumed = thread->resumed;
+  struct ThreadCounters* counters = counters_of(task, 0);
+  if (counters) {
+    __builtin_memcpy(out->counters, counters, sizeof(*counters));
+  } else if (settings.counter_count) {
+    __builtin_memset(out->counters, 0, sizeof(out->counters));
+  }
+  identify(task, thread, &out->thread, scratch);
+}
+
+static __always_inline void end_span(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
+                                     u64 now) {
+  if (!thread->span) return;
+  fill_totals(task, thread, scratch, now);
+  scratch->totals.flags = kAbiSpanEnded;
+  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag())) count_loss(kAbiTotalsLost);
+  thread->span = 0;
+}
+
+// Begins or ends the span if the thread has come into scope or left it.
+static __noinline void review_scope(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
+  thread->cgroup = (u64)cgroup_of(task);
+  if (!belongs_in_scope(task, thread, scratch)) {
+    end_span(task, thread, scratch, now);
+  } else if (!thread->span && !thread->dead) {
+    begin_span(task, thread, now);
+  }
+}
+
+static __always_inline bool changed_cgroup(struct task_struct* task, struct Thread* thread) {
+  return settings.scope_kind == kAbiScopeCgroups && thread->cgroup != (u64)task->cgroups->dfl_cgrp;
+}

@@ -1,0 +1,145 @@
+// Builds a stack record and copies the user stack straight into the ring.
+#pragma once
+
+#include "stack_plan.bpf.h"
+
+enum { kMaxLinks = 1024, kMaxLinkSteps = 4096, kShrunkStackSize = 8 << 10, kUserCodeSegment32 = 0x23 };
+
+struct RingCopy {
+  struct bpf_dynptr slot;
+  struct UserMemory memory;
+};
+
+// `thread` may be NULL.
+static __noinline struct AbiStack* start_record(enum AbiRecordKind kind, struct task_struct* task,
+                                                struct Thread* thread, struct Scratch* scratch, u64 now) {
+  struct AbiStack* record = &scratch->stack;
+  __builtin_memset(record, 0, offsetof(struct AbiStack, registers));
+  record->header = header_of(kind, now);
+  record->softirq = -1;
+  identify(task, thread, &record->thread, scratch);
+  if (is_kernel_thread(task)) record->thread_function = (u64)BPF_CORE_READ(kthread_of(task), threadfn);
+  return record;
+}
+
+static __always_inline void set_kernel_depth(struct Scratch* scratch, long bytes) {
+  scratch->stack.kernel_depth = bytes > 0 ? bytes / sizeof(u64) : 0;
+}
+
+static __always_inline void take_kernel_stack(void* context, struct Scratch* scratch) {
+  set_kernel_depth(scratch, bpf_get_stack(context, scratch->kernel, sizeof(scratch->kernel), 0));
+}
+
+// Reads the registers, if there is a user stack to go with them.
+static __noinline enum AbiUserState take_user_registers(struct task_struct* task, struct AbiStack* record) {
+  if (task->flags & (PF_KTHREAD | PF_EXITING | PF_IO_WORKER) || !task->mm) return kAbiUserNone;
+  if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) return kAbiUserNone;
+  struct pt_regs* regs = user_registers(task);
+  if (!regs->ip) return kAbiUserNone;  // a worker that the kernel runs in the process, such as vhost's
+  if (record->thread.pid == 0) return kAbiUserOtherNamespace;
+  if ((u16)regs->cs == kUserCodeSegment32) return kAbiUser32Bit;
+  if (!settings.user_reads_safe) return kAbiUserUnsafeKernel;
+  u64* out = record->registers;
+  *out++ = regs->ax, *out++ = regs->dx, *out++ = regs->cx, *out++ = regs->bx;
+  *out++ = regs->si, *out++ = regs->di, *out++ = regs->bp, *out++ = regs->sp;
+  *out++ = regs->r8, *out++ = regs->r9, *out++ = regs->r10, *out++ = regs->r11;
+  *out++ = regs->r12, *out++ = regs->r13, *out++ = regs->r14, *out++ = regs->r15;
+  *out = regs->ip;
+  if ((s64)regs->orig_ax >= 0) record->flags |= kAbiInSyscall;
+  return kAbiUserWhole;
+}
+
+// The verifier wants slices of a constant size: whole pages where possible, and blocks at the ends.
+static __always_inline bool copy_slice(struct RingCopy* copy, struct Cursor* cursor, const u32 size) {
+  void* slice = bpf_dynptr_data(&copy->slot, cursor->offset, size);
+  if (!slice) return false;
+  if (read_user(&copy->memory, slice, size, cursor->address)) copy->memory.scratch->stack.flags |= kAbiHasHoles;
+  cursor->address += size;
+  cursor->offset += size;
+  return true;
+}
+
+static long copy_next_slice(u32 iteration, struct RingCopy* copy) {
+  struct AbiStack* record = &copy->memory.scratch->stack;
+  struct Cursor* cursor = &copy->memory.scratch->cursor;
+  if (cursor->address == cursor->limit) {
+    if (cursor->range >= record->range_count) return 1;
+    struct AbiRange range = record->ranges[cursor->range++ % kAbiMaxRanges];
+    cursor->address = range.address;
+    cursor->limit = end_of(range);
+  }
+  if (cursor->address % kPage == 0 && cursor->limit - cursor->address >= kPage) return !copy_slice(copy, cursor, kPage);
+  return !copy_slice(copy, cursor, kBlock);
+}
+
+static long follow_frame_pointer(u32 iteration, struct RingCopy* copy) {
+  struct AbiStack* record = &copy->memory.scratch->stack;
+  struct Cursor* cursor = &copy->memory.scratch->cursor;
+  struct AbiFrameLink link = {.address = cursor->address};
+  if (!looks_like_pointer(link.address) || read_user(&copy->memory, &link.caller_frame, 16, link.address)) return 1;
+  if (!contains(record->ranges[0], link.address) || !contains(record->ranges[0], link.address + 8)) {
+    if (bpf_dynptr_write(&copy->slot, cursor->offset, &link, sizeof(link), 0)) return 1;
+    cursor->offset += sizeof(link);
+    record->link_count++;
+  }
+  cursor->address = link.caller_frame;
+  return link.caller_frame <= link.address;
+}
+
+// Sends the record in `scratch`, with `user_bytes` as planned. False if the ring has no room.
+static __noinline bool write_record(struct UserMemory* memory, u64 user_bytes, u64 flags) {
+  struct Scratch* scratch = memory->scratch;
+  struct AbiStack* record = &scratch->stack;
+  u64 head = sizeof(*record) + record->kernel_depth * sizeof(u64);
+  bool cut = record->user_state == kAbiUserCapped || record->user_state == kAbiUserUnknownTop;
+  u64 size = head + user_bytes + (cut ? kMaxLinks * sizeof(struct AbiFrameLink) : 0);
+  struct RingCopy copy = {.memory = *memory};
+  if (bpf_ringbuf_reserve_dynptr(&ring, size, 0, &copy.slot)) {
+    bpf_ringbuf_discard_dynptr(&copy.slot, 0);
+    return false;
+  }
+  scratch->cursor = (struct Cursor){.offset = head};
+  bpf_loop(user_bytes / kBlock, copy_next_slice, &copy, 0);
+  scratch->cursor.address = record->registers[kFramePointer];
+  bpf_loop(cut ? kMaxLinkSteps : 0, follow_frame_pointer, &copy, 0);
+  if (memory->must_still_wait && !is_still_waiting(memory->must_still_wait, record->wait.began)) {
+    bpf_ringbuf_discard_dynptr(&copy.slot, flags);
+    return false;
+  }
+  // Counted at the last moment, so that the daemon can tell exactly which samples a reading of the count includes.
+  if (record->header.kind == kAbiSample) record->sequence = __sync_fetch_and_add(&counts.samples_sent, 1);
+  barrier_var(head);
+  if (head <= sizeof(*record) + sizeof(scratch->kernel)) bpf_dynptr_write(&copy.slot, 0, record, head, 0);
+  bpf_ringbuf_submit_dynptr(&copy.slot, flags);
+  return true;
+}
+
+// As the ring fills, copies shrink, then stop, and only then are records lost. The end is kept for threads' totals.
+// `task` is NULL for a record without a user stack; `thread` may be NULL.
+static __noinline bool send_record(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
+  struct AbiStack* record = &memory->scratch->stack;
+  u64 room = settings.ring_size - ring_used();
+  if (room < settings.ring_size / 32) return false;
+  u64 user_bytes = 0;
+  u64 flags = wake_flag();
+  if (task) record->user_state = take_user_registers(task, record);
+  if (record->user_state == kAbiUserWhole && room < settings.ring_size / 4) record->user_state = kAbiUserNoRoom;
+  if (task && record->user_state == kAbiUserWhole) {
+    bool shrunk = room < settings.ring_size / 4 + settings.max_stack_size;
+    user_bytes = plan_user_copy(task, thread ? thread->stack_top : 0, memory,
+                                shrunk ? kShrunkStackSize : settings.max_stack_size);
+    if (shrunk && record->user_state == kAbiUserCapped) record->user_state = kAbiUserShrunk;
+    // A new program may not live long, and its files are easiest to open while it does.
+    if (thread && !thread->seen_by_daemon) {
+      thread->seen_by_daemon = true;
+      flags = BPF_RB_FORCE_WAKEUP;
+    }
+  }
+  return write_record(memory, user_bytes, flags);
+}
+
+static __always_inline bool send_own_record(struct task_struct* current, struct Thread* thread,
+                                            struct Scratch* scratch) {
+  struct UserMemory memory = {.scratch = scratch};
+  return send_record(current, thread, &memory);
+}

@@ -1,0 +1,98 @@
+// At the edge of each slice, one iterator reports every thread's totals and chooses among the waits in progress.
+// Another takes the stacks of those; it can sleep, so the daemon runs it on a thread of its own.
+#pragma once
+
+#include "lifecycle.bpf.h"
+
+enum { kMaxAncestors = 256 };
+#define LONG_WAIT (10 * SECOND)  // has its stack taken whatever the budget
+
+struct AncestorSearch {
+  struct task_struct* task;
+  s32 pid;
+};
+
+static long is_scope_process(u32 generation, struct AncestorSearch* search) {
+  struct task_struct* task = search->task;
+  search->pid = visible_pid(task);
+  search->task = BPF_CORE_READ(task, real_parent);
+  return search->pid == settings.scope_pid || search->pid == 0;
+}
+
+static __always_inline enum Following initial_following(struct task_struct* task) {
+  if (settings.scope_from_exec) return visible_pid(task) == settings.scope_pid ? kFollowedFromExec : kNotFollowed;
+  struct AncestorSearch search = {.task = BPF_CORE_READ(task, group_leader)};
+  bpf_loop(kMaxAncestors, is_scope_process, &search, 0);
+  return search.pid == settings.scope_pid ? kFollowed : kNotFollowed;
+}
+
+static __always_inline struct Thread* find_or_track(struct task_struct* task) {
+  struct Thread* thread = thread_of(task);
+  if (thread || task->flags & PF_EXITING) return thread;
+  if (settings.scope_kind != kAbiScopeProcess) return track_thread(task);
+  enum Following following = control.first_sweep ? initial_following(task) : kNotFollowed;
+  thread = following != kNotFollowed ? track_thread(task) : NULL;
+  if (thread) thread->following = following;
+  return thread;
+}
+
+static __always_inline void choose_open_wait(struct task_struct* task, struct Thread* thread, struct AbiTotals* out,
+                                             u64 now) {
+  struct AbiWait wait = thread->wait;
+  if (wait.ended || wait.began > now) return;
+  if (thread->marked_wait != wait.began) {
+    u64 length = now - wait.began;
+    wait.threshold = 0;
+    if (wait.began != thread->span_began && length < LONG_WAIT) {
+      wait.threshold = wait_threshold(task, now);
+      if (random_below(wait.threshold) >= length) return;
+      pay_for_wait(task, now);
+    }
+    thread->stack_sent = false;
+    thread->marked_threshold = wait.threshold;
+    ONCE(thread->marked_wait) = wait.began;
+  }
+  out->open = wait;
+  out->open.threshold = thread->marked_threshold;
+  if (!thread->stack_sent) out->flags |= kAbiStackWanted;
+}
+
+// May run twice for a task, when the reader's buffer fills.
+SEC("iter/task")
+int sweep_totals(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  struct Thread* thread = task ? find_or_track(task) : NULL;
+  struct Scratch* scratch = thread && !thread->dead ? take_scratch() : NULL;
+  if (!scratch) return 0;
+  u64 now = bpf_ktime_get_ns();
+  if (!thread->span || changed_cgroup(task, thread)) review_scope(task, thread, scratch, now);
+  if (thread->span) {
+    catch_up_with_state(task, thread, now);
+    fill_totals(task, thread, scratch, now);
+    if (settings.wait_stacks) choose_open_wait(task, thread, &scratch->totals, now);
+    bpf_seq_write(context->meta->seq, &scratch->totals, totals_size());
+  }
+  release_scratch(scratch);
+  return 0;
+}
+
+SEC("iter.s/task")
+int sweep_stacks(struct bpf_iter__task* context) {
+  struct task_struct* task = context->task;
+  struct Thread* thread = task ? thread_of(task) : NULL;
+  if (!thread || !thread->span || thread->stack_sent) return 0;
+  u64 began = thread->marked_wait;
+  if (!is_still_waiting(thread, began)) return 0;
+  bool has_room = !control.hold_stack_sweep && ring_used() < settings.ring_size / 2;
+  struct Scratch* scratch = has_room ? take_scratch() : NULL;
+  if (!scratch) {
+    __sync_fetch_and_add(&counts.stacks_deferred, 1);
+    return 0;
+  }
+  start_wait_record(task, thread, scratch);
+  set_kernel_depth(scratch, bpf_get_task_stack(task, scratch->kernel, sizeof(scratch->kernel), 0));
+  struct UserMemory memory = {.remote = task, .scratch = scratch, .must_still_wait = thread};
+  if (send_record(task, thread, &memory) && is_still_waiting(thread, began)) thread->stack_sent = true;
+  release_scratch(scratch);
+  return 0;
+}

@@ -1,0 +1,127 @@
+// What is kept for each thread, and who it is.
+#pragma once
+
+#include "cgroups.bpf.h"
+
+enum Following { kNotFollowed, kFollowedFromExec, kFollowed };
+
+enum { kStateInIowait = 1 << 30 };  // in task_state, beside the kernel's own bits
+
+// Created at fork or by a sweep, never under a run-queue lock. What a switch touches comes first.
+struct Thread {
+  u64 span;  // 0 while the thread is out of scope
+  // The time spent blocked, minus the clock while it is blocked, and so negative then.
+  // Being one word, it can be read from another CPU at any moment.
+  s64 blocked_clock;
+  struct AbiWait wait;  // the latest; it has ended if the thread is on a CPU
+  u64 runtime_at_arrival;
+  s64 until_blocked_pick;  // countdowns, in time spent waiting
+  s64 until_runnable_pick;
+  u64 marked_wait;  // `began` of the wait that a sweep chose
+  u64 cgroup;       // the address of the one that the scope was decided for
+  u32 task_state;
+  bool blocked_chosen;
+  bool stack_sent;  // of the marked wait
+  bool seen_by_daemon;
+  bool dead;
+
+  u64 woken_early;  // a wake-up that overtook the switch
+  u64 marked_threshold;
+  struct AbiWait resumed;
+  u64 span_began;
+  struct AbiUsage usage_before;
+  u64 hardirq;
+  u64 stack_top;  // the stack pointer that clone gave it
+  s32 pid;
+  s32 tid;
+  u32 following;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct Thread);
+} threads SEC(".maps");
+
+static __always_inline struct Thread* thread_of(struct task_struct* task) {
+  return bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+static __always_inline bool is_still_waiting(struct Thread* thread, u64 began) {
+  return ONCE(thread->wait.began) == began && !ONCE(thread->wait.ended);
+}
+
+enum { kMaxPidLevels = 33 };
+
+struct PidSearch {
+  struct pid* pid;
+  s32 number;
+};
+
+static long match_pid_level(u32 level, struct PidSearch* search) {
+  struct pid* pid = search->pid;
+  struct upid* entry = (void*)((char*)&pid->numbers + level * bpf_core_type_size(struct upid));
+  if (BPF_CORE_READ(entry, ns, ns.inum) != settings.pid_namespace) return 0;
+  search->number = BPF_CORE_READ(entry, nr);
+  return 1;
+}
+
+VERIFIED_ONCE s32 visible_number(u64 address) {
+  struct pid* pid = (struct pid*)address;
+  struct PidSearch search = {.pid = pid};
+  bpf_loop(min_u64(BPF_CORE_READ(pid, level) + 1, kMaxPidLevels), match_pid_level, &search, 0);
+  return search.number;
+}
+
+// In the daemon's pid namespace; 0 for a thread outside it.
+static __always_inline s32 visible_tid(struct task_struct* task) {
+  return visible_number((u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline s32 visible_pid(struct task_struct* task) {
+  return visible_tid(BPF_CORE_READ(task, group_leader));
+}
+
+static __always_inline struct kthread* kthread_of(struct task_struct* task) {
+  return BPF_CORE_READ(task, worker_private);
+}
+
+static __always_inline void read_process_name(struct task_struct* task, char* name) {
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  bpf_core_read_str(name, kAbiCommSize, &leader->comm);
+}
+
+// `thread` may be NULL.
+static __noinline void identify(struct task_struct* task, struct Thread* thread, struct AbiThread* out,
+                                struct Scratch* scratch) {
+  __builtin_memset(out, 0, sizeof(*out));
+  if (task->pid == 0) {
+    out->kind = kAbiIdleThread;
+    return;
+  }
+  out->cgroup = announce_cgroup(cgroup_of(task), scratch);
+  if (thread && thread->span) {  // the ids are kept because a dying thread has given them back
+    out->span = thread->span;
+    out->pid = thread->pid;
+    out->tid = thread->tid;
+  } else {
+    out->pid = visible_pid(task);
+    out->tid = visible_tid(task);
+  }
+  bpf_core_read_str(out->names, kAbiCommSize, &task->comm);
+  if (!is_kernel_thread(task)) {
+    read_process_name(task, out->names + kAbiCommSize);
+    return;
+  }
+  out->kind = kAbiKernelThread;
+  const char* full_name = BPF_CORE_READ(kthread_of(task), full_name);
+  if (full_name) bpf_probe_read_kernel_str(out->names, kAbiNamesSize, full_name);
+}
+
+// `thread` may be NULL.
+static __always_inline bool belongs_in_scope(struct task_struct* task, struct Thread* thread, struct Scratch* scratch) {
+  if (settings.scope_kind == kAbiScopeMachine) return true;
+  if (settings.scope_kind == kAbiScopeProcess) return thread && thread->following == kFollowed;
+  return is_kernel_thread(task) || cgroup_in_scope(cgroup_of(task), scratch);
+}

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "daemon/sampler/event_kind.h"
+#include "daemon/sampler/program.h"
+#include "daemon/sampler/side_band.h"
+#include "profd/base/unique_fd.h"
+
+namespace profd {
+
+// The perf events of every online CPU. They are per CPU, not per process, so that no process is too brief to sample.
+class CpuEvents {
+ public:
+  // `epoll` is made readable when a side-band buffer is filling. It and `program` outlive this object.
+  static Result<CpuEvents> Open(const SamplerOptions& options, const Program& program, int epoll);
+
+  // For a CPU that has gone offline or come back.
+  void Reopen(int cpu);
+  // For the clock only.
+  Result<> SetFrequency(int frequency);
+  void ReadSideBand(MonoTime until, SideBandBatch& batch);
+
+  int cpus() const { return static_cast<int>(cpus_.size()); }
+  Feature NmiFeature() const;
+
+ private:
+  struct Cpu {
+    UniqueFd sampling;
+    SideBandBuffer side_band;
+    UniqueFd nmi;
+    std::vector<UniqueFd> counters;
+  };
+
+  CpuEvents(const Program& program, int epoll) : program_(&program), epoll_(epoll) {}
+  Result<> OpenCpu(int cpu);
+  Result<UniqueFd> OpenSampling(int cpu) const;
+  UniqueFd OpenNmi(int cpu) const;
+  Result<UniqueFd> OpenCounter(int cpu, size_t counter) const;
+
+  const Program* program_;
+  int epoll_;
+  EventKind event_;
+  std::vector<EventKind> counters_;
+  int frequency_ = 0;
+  bool nmi_wanted_ = false;
+  std::map<int, Cpu> cpus_;
+};
+
+}  // namespace profd

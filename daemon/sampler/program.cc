@@ -1,0 +1,164 @@
+#include "daemon/sampler/program.h"
+
+#include <bpf/btf.h>
+
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+
+#include "daemon/sampler/host_check.h"
+#include "daemon/sampler/settings.h"
+#include "daemon/sampler/skeleton.h"
+
+namespace profd {
+namespace {
+
+constexpr std::string_view kWaitStacksFeature = "stacks of finished waits";
+
+int PrintIfAsked(libbpf_print_level level, const char* format, va_list arguments) {
+  static const bool kAsked = std::getenv("PROFD_BPF_LOG") != nullptr;
+  return kAsked && level != LIBBPF_DEBUG ? std::vfprintf(stderr, format, arguments) : 0;
+}
+
+Failure LoadFailure(int code) {
+  if (code == EPERM) {
+    return Fail(
+        "no permission to load BPF programs, which needs root (CAP_SYS_ADMIN); run this with sudo or, in a container, "
+        "make the container privileged");
+  }
+  return Fail("{}; run it again with PROFD_BPF_LOG=1 to see why",
+              FailErrno("the kernel refused the BPF programs", code).value().message);
+}
+
+void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
+  const uint32_t cpus = libbpf_num_possible_cpus();
+  // An LRU map lends each CPU entries in batches of 128.
+  const uint32_t recent = std::max(1024U, 256 * cpus);
+  bpf_map__set_max_entries(skeleton.maps.ring, skeleton.rodata->settings.ring_size);
+  bpf_map__set_max_entries(skeleton.maps.known_cgroups, recent);
+  bpf_map__set_max_entries(skeleton.maps.items, 2 * recent);
+  bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 16 * cpus);
+  bpf_map__set_max_entries(skeleton.maps.scope_paths, options.scope.cgroups.size() + 1);
+  bpf_map__set_max_entries(skeleton.maps.counter_events, cpus * options.counters.size() + 1);
+}
+
+Result<> FillScope(const collector_bpf& skeleton, const Scope& scope) {
+  for (const std::string& cgroup : scope.cgroups) {
+    std::array<char, kAbiScopePathSize> key{};
+    ScopePath(cgroup).copy(key.data(), key.size() - 1);
+    const uint8_t present = 1;
+    if (bpf_map_update_elem(bpf_map__fd(skeleton.maps.scope_paths), key.data(), &present, BPF_ANY) != 0) {
+      return FailErrno("setting the scope");
+    }
+  }
+  return {};
+}
+
+size_t MapBytes(const collector_bpf& skeleton) {
+  constexpr std::string_view kField = "memlock:";
+  size_t bytes = 0;
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, skeleton.obj) {
+    if (map == skeleton.maps.ring) continue;  // older kernels report 0 for a ring
+    const std::string info = ReadFile(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))).value_or("");
+    if (const size_t at = info.find(kField); at != std::string::npos) {
+      bytes += std::strtoull(&info[at + kField.size()], nullptr, 10);
+    }
+  }
+  return bytes + skeleton.rodata->settings.ring_size;
+}
+
+// Leaves programs out of the load when they are not wanted, or the kernel lacks a tracepoint of theirs.
+class HookChooser {
+ public:
+  // All of them or none.
+  bool Use(bool wanted, std::initializer_list<bpf_program*> programs) const {
+    const bool used = wanted && std::ranges::all_of(programs, [&](bpf_program* program) { return Exists(program); });
+    for (bpf_program* program : programs) bpf_program__set_autoload(program, used);
+    return used;
+  }
+
+ private:
+  bool Exists(const bpf_program* program) const {
+    const std::string_view section = bpf_program__section_name(program);
+    const std::string type = fmt::format("btf_trace_{}", section.substr(section.find('/') + 1));
+    return types_ && btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0;
+  }
+
+  std::unique_ptr<btf, decltype(&btf__free)> types_{btf__load_vmlinux_btf(), btf__free};
+};
+
+}  // namespace
+
+void Program::Destroy::operator()(collector_bpf* skeleton) const { collector_bpf__destroy(skeleton); }
+
+Result<Program> Program::Load(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit) {
+  PROFD_TRY(CheckHost());
+  const auto settings = MakeSettings(options, kernel, memory_limit);
+  PROFD_TRY(settings);
+  libbpf_set_print(PrintIfAsked);
+  Program program;
+  program.skeleton_.reset(collector_bpf__open());
+  if (!program.skeleton_) return LoadFailure(errno);
+  program->rodata->settings = *settings;
+  SizeMaps(*program.skeleton_, options);
+  program.ChooseHooks(options, kernel);
+  if (const int error = collector_bpf__load(program.skeleton_.get())) return LoadFailure(-error);
+  PROFD_TRY(FillScope(*program.skeleton_, options.scope));
+  program.accounts_interrupt_time_ = !kernel.Find("irqtime_account_irq").name.empty();
+  program.map_bytes_ = MapBytes(*program.skeleton_);
+  return program;
+}
+
+void Program::ChooseHooks(const SamplerOptions& options, const KernelStacks& kernel) {
+  const auto& programs = skeleton_->progs;
+  const AbiSettings& settings = skeleton_->rodata->settings;
+  const HookChooser hooks;
+  const auto report = [&](std::string_view name, bool available, std::string_view how, std::string_view why_not) {
+    features_.push_back({std::string(name), available, std::string(available ? how : why_not)});
+  };
+
+  report("user stacks", settings.user_reads_safe, "copied in BPF and unwound in the daemon",
+         "this kernel can deadlock when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or newer");
+
+  const bool tracepoint = hooks.Use(options.off_cpu_stacks, {programs.on_resume});
+  if (options.off_cpu_stacks && !tracepoint) resume_probe_ = kernel.Find("finish_task_switch").name;
+  if (access("/sys/bus/event_source/devices/kprobe", F_OK) != 0) resume_probe_.clear();
+  bpf_program__set_autoload(programs.on_resume_probe, !resume_probe_.empty());
+  bpf_program__set_autoload(programs.sweep_stacks, options.off_cpu_stacks);
+  report(kWaitStacksFeature, tracepoint || !resume_probe_.empty(), tracepoint ? "sched_exit_tp" : "kprobe",
+         options.off_cpu_stacks ? "this needs Linux 6.16 or kprobes; only waits that span a window's edge have stacks"
+                                : "turned off in the configuration");
+
+  const bool work = hooks.Use(true, {programs.on_queue_work, programs.on_work_start, programs.on_work_end});
+  hooks.Use(true, {programs.on_queue_kthread_work, programs.on_kthread_work_start, programs.on_kthread_work_end});
+  report("cause of kernel work", work, "workqueue tracepoints", "the kernel has no workqueue tracepoints");
+  report("cause of delayed work", hooks.Use(settings.delayed_work_timer != 0, {programs.on_timer_start}),
+         "timer_start tracepoint", "this needs the kernel's addresses; set kernel.kptr_restrict to 1 or 0");
+
+  hooks.Use(true, {programs.on_softirq_entry, programs.on_softirq_exit});
+  report("hard-interrupt time", hooks.Use(settings.samples_time, {programs.on_handler_entry, programs.on_handler_exit}),
+         "device handlers are timed", "measured only while sampling time, on a kernel with the irq tracepoints");
+
+  hooks.Use(settings.scope_kind == kAbiScopeCgroups, {programs.on_cgroup_move});
+  hooks.Use(true, {programs.on_module_load, programs.on_module_free});
+  hooks.Use(true, {programs.on_cpu_change});
+}
+
+Result<> Program::AttachHooks() {
+  if (const int error = collector_bpf__attach(skeleton_.get())) return FailErrno("attaching the BPF programs", -error);
+  if (!resume_probe_.empty()) AttachResumeProbe();
+  return {};
+}
+
+void Program::AttachResumeProbe() {
+  bpf_link*& link = skeleton_->links.on_resume_probe;
+  link = bpf_program__attach_kprobe(skeleton_->progs.on_resume_probe, false, resume_probe_.c_str());
+  if (link != nullptr) return;
+  const std::string problem = FailErrno("the kprobe on " + resume_probe_).value().message;
+  Feature& feature = *std::ranges::find(features_, kWaitStacksFeature, &Feature::name);
+  feature.available = false;
+  feature.detail = problem + "; only waits that span a window's edge have stacks";
+}
+
+}  // namespace profd

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "daemon/kernel/kernel_stacks.h"
+#include "daemon/sampler/sampler_options.h"
+#include "profd/api/health.h"
+
+struct collector_bpf;
+
+namespace profd {
+
+// The collector's BPF object, loaded with the hooks that this kernel has.
+class Program {
+ public:
+  static Result<Program> Load(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit);
+
+  Result<> AttachHooks();
+
+  collector_bpf* operator->() const { return skeleton_.get(); }
+  const std::vector<Feature>& features() const { return features_; }
+  // What the kernel has allocated for the maps, apart from each thread's storage.
+  size_t map_bytes() const { return map_bytes_; }
+  // Whether the scheduler leaves interrupt time out of threads' running time.
+  bool accounts_interrupt_time() const { return accounts_interrupt_time_; }
+
+ private:
+  struct Destroy {
+    void operator()(collector_bpf* skeleton) const;
+  };
+
+  Program() = default;
+  void ChooseHooks(const SamplerOptions& options, const KernelStacks& kernel);
+  void AttachResumeProbe();
+
+  std::unique_ptr<collector_bpf, Destroy> skeleton_;
+  std::vector<Feature> features_;
+  std::string resume_probe_;  // the function to probe, on a kernel without sched_exit_tp
+  size_t map_bytes_ = 0;
+  bool accounts_interrupt_time_ = false;
+};
+
+}  // namespace profd

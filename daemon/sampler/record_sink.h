@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "daemon/kernel/kernel_stacks.h"
+#include "daemon/process/process_event.h"
+#include "profd/abi/records.h"
+
+namespace profd {
+
+inline MonoTime KernelTime(uint64_t nanoseconds) { return MonoTime(Duration(nanoseconds)); }
+
+// A view of one stack record in the ring.
+struct StackRecord {
+  const AbiStack& head;
+  std::span<const uint64_t> kernel;
+  std::span<const std::byte> user;  // the bytes of each range in turn
+  std::span<const AbiFrameLink> links;
+};
+
+// Whatever the kernel reports. Changes to processes and kernel code come before the stacks that follow them in time.
+// Nothing that is passed outlives the call.
+class RecordSink {
+ public:
+  virtual ~RecordSink() = default;
+  virtual void OnStack(const StackRecord& record) = 0;
+  virtual void OnTotals(const AbiTotals& totals) = 0;
+  virtual void OnCgroup(uint64_t id, std::string_view path) = 0;
+  virtual void OnProcessEvent(const ProcessEvent& event) = 0;
+  virtual void OnKernelCode(const KernelCodeEvent& event) = 0;
+};
+
+}  // namespace profd

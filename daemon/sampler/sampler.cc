@@ -1,0 +1,211 @@
+#include "daemon/sampler/sampler.h"
+
+#include <sys/epoll.h>
+
+#include <array>
+#include <atomic>
+#include <cstring>
+
+#include "daemon/sampler/settings.h"
+#include "daemon/sampler/skeleton.h"
+
+namespace profd {
+namespace {
+
+// A CPU takes many steps to go offline or come back. Its events are reopened once it has been quiet this long.
+constexpr Duration kHotplugQuiet = std::chrono::milliseconds(100);
+constexpr size_t kThreadStorageBytes = 640;  // with the kernel's own bookkeeping
+
+StackRecord StackRecordAt(const AbiStack& head) {
+  const auto* kernel = reinterpret_cast<const uint64_t*>(&head + 1);
+  const auto* user = reinterpret_cast<const std::byte*>(kernel + head.kernel_depth);
+  size_t user_size = 0;
+  for (const AbiRange& range : std::span(head.ranges, head.range_count)) user_size += range.size;
+  const auto* links = reinterpret_cast<const AbiFrameLink*>(user + user_size);
+  return {head, {kernel, head.kernel_depth}, {user, user_size}, {links, head.link_count}};
+}
+
+UniqueFd StartIterator(const bpf_link* link) { return UniqueFd(bpf_iter_create(bpf_link__fd(link))); }
+
+}  // namespace
+
+Sampler::Sampler(Program program, RecordSink& sink)
+    : program_(std::move(program)),
+      sink_(sink),
+      epoll_(epoll_create1(EPOLL_CLOEXEC)),
+      ring_(nullptr, ring_buffer__free) {}
+
+Result<std::unique_ptr<Sampler>> Sampler::Start(const SamplerOptions& options, const KernelStacks& kernel,
+                                                size_t memory_limit, RecordSink& sink) {
+  PROFD_TRY(CheckSamplerOptions(options));
+  auto program = Program::Load(options, kernel, memory_limit);
+  PROFD_TRY(program);
+  std::unique_ptr<Sampler> sampler(new Sampler(std::move(*program), sink));
+
+  const auto on_record = [](void* context, void* data, size_t) {
+    auto& self = *static_cast<Sampler*>(context);
+    const auto& header = *static_cast<const AbiHeader*>(data);
+    self.Deliver(header);
+    return KernelTime(header.time) > self.drain_until_ ? -EAGAIN : 0;  // or a busy ring would never let go
+  };
+  const int ring = bpf_map__fd(sampler->program_->maps.ring);
+  sampler->ring_.reset(ring_buffer__new(ring, on_record, sampler.get(), nullptr));
+  // Level-triggered, the ring would be ready with a single record in it.
+  epoll_event readable{.events = EPOLLIN | EPOLLET};
+  if (!sampler->ring_ || epoll_ctl(sampler->fd(), EPOLL_CTL_ADD, ring, &readable) != 0) {
+    return FailErrno("mapping the BPF ring");
+  }
+
+  AbiControl& control = sampler->program_->bss->control;
+  control.first_sweep = 1;
+  control.wait_interval = std::nano::den / WaitStacksPerSecond(options);
+  control.normal_period = std::nano::den / options.frequency;
+  PROFD_TRY(sampler->program_.AttachHooks());
+  auto events = CpuEvents::Open(options, sampler->program_, sampler->fd());
+  PROFD_TRY(events);
+  sampler->events_ = std::move(*events);
+  return sampler;
+}
+
+void Sampler::Drain() {
+  std::array<epoll_event, 64> ready{};
+  while (epoll_wait(fd(), ready.data(), ready.size(), 0) == std::ssize(ready)) {
+  }
+  ReadSideBand();
+  drain_until_ = side_band_read_;
+  ring_buffer__consume(ring_.get());
+  ReopenChangedCpus();
+}
+
+void Sampler::ReadSideBand() {
+  side_band_read_ = MonoNow();
+  events_->ReadSideBand(side_band_read_, side_band_);
+  side_band_.Deliver(sink_);
+}
+
+void Sampler::Deliver(const AbiHeader& header) {
+  const MonoTime time = KernelTime(header.time);
+  if (time > side_band_read_) ReadSideBand();
+  switch (header.kind) {
+    case kAbiTotals: {
+      AbiTotals totals{};
+      std::memcpy(&totals, &header, TotalsSize());
+      sink_.OnTotals(totals);
+      break;
+    }
+    case kAbiCgroup: {
+      const auto& cgroup = reinterpret_cast<const AbiCgroup&>(header);
+      sink_.OnCgroup(cgroup.id, cgroup.path[0] == '\0' ? "/" : cgroup.path);
+      break;
+    }
+    case kAbiModuleLoaded:
+    case kAbiModuleFreed:
+      sink_.OnKernelCode({.time = time,
+                          .loaded = header.kind == kAbiModuleLoaded,
+                          .module = true,
+                          .name = reinterpret_cast<const AbiNotice&>(header).name});
+      break;
+    case kAbiCpuChanged:
+      changed_cpus_.try_emplace(header.cpu, time, time).first->second.second = time;
+      break;
+    case kAbiSweepWanted:
+      sweep_wanted_ = true;
+      break;
+    default:
+      sink_.OnStack(StackRecordAt(reinterpret_cast<const AbiStack&>(header)));
+  }
+}
+
+void Sampler::ReopenChangedCpus() {
+  std::erase_if(changed_cpus_, [&](const auto& change) {
+    const auto& [began, latest] = change.second;
+    if (latest + kHotplugQuiet > drain_until_) return false;
+    events_->Reopen(change.first);
+    side_band_.AddLoss(began, MonoNow());
+    return true;
+  });
+}
+
+size_t Sampler::TotalsSize() const {
+  return offsetof(AbiTotals, counters) + program_->rodata->settings.counter_count * sizeof(AbiCounter);
+}
+
+Result<bool> Sampler::SweepTotals() {
+  const UniqueFd iterator = StartIterator(program_->links.sweep_totals);
+  if (!iterator) return FailErrno("starting the task iterator");
+  const size_t size = TotalsSize();
+  std::vector<std::byte> batch(size * (32 * kKiB / size));  // the kernel's own buffer is no larger
+  size_t filled = 0;
+  bool stacks_wanted = false;
+  swept_threads_ = 0;
+  while (true) {
+    const ssize_t got = read(iterator.get(), batch.data() + filled, batch.size() - filled);
+    if (got < 0 && (errno == EINTR || errno == EAGAIN)) continue;
+    if (got < 0) return FailErrno("reading the task iterator");
+    Drain();  // first, as the ring has the cgroups that these totals refer to
+    if (got == 0) break;
+    filled += got;
+    size_t used = 0;
+    for (AbiTotals totals{}; used + size <= filled; used += size, ++swept_threads_) {
+      std::memcpy(&totals, batch.data() + used, size);
+      stacks_wanted |= (totals.flags & kAbiStackWanted) != 0;
+      sink_.OnTotals(totals);
+    }
+    filled -= used;
+    std::memmove(batch.data(), batch.data() + used, filled);
+  }
+  program_->bss->control.first_sweep = 0;
+  return stacks_wanted;
+}
+
+bool Sampler::SweepStacks() const {
+  const std::atomic_ref deferred(program_->bss->counts.stacks_deferred);
+  const uint64_t before = deferred;
+  const UniqueFd iterator = StartIterator(program_->links.sweep_stacks);
+  char nothing = 0;  // the stacks go to the ring
+  while (read(iterator.get(), &nothing, 1) < 0 && (errno == EINTR || errno == EAGAIN)) {
+  }
+  return deferred != before;
+}
+
+void Sampler::HoldStackSweep(bool hold) { program_->bss->control.hold_stack_sweep = hold ? 1 : 0; }
+
+Result<> Sampler::SetRates(int frequency, int wait_stacks_per_second) {
+  AbiControl& control = program_->bss->control;
+  control.wait_interval = std::nano::den / wait_stacks_per_second;
+  control.normal_period = std::nano::den / frequency;
+  PROFD_TRY(events_->SetFrequency(frequency));
+  control.burst_until = 0;
+  return {};
+}
+
+Result<> Sampler::SetBurst(int frequency, const BurstFilter& filter) {
+  AbiControl& control = program_->bss->control;
+  control.burst_pid = filter.pid;
+  control.burst_cgroup = filter.cgroup;
+  control.burst_until = filter.until.time_since_epoch().count();
+  return events_->SetFrequency(frequency);
+}
+
+void Sampler::ResendCgroups() { ++program_->bss->control.cgroup_epoch; }
+
+KernelCounts Sampler::Counts() const {
+  KernelCounts counts = ReadKernelCounts(program_);
+  counts.incidents["mapping_events_lost"] = side_band_.losses();
+  counts.incidents["throttled_by_kernel"] = side_band_.throttles();
+  return counts;
+}
+
+std::vector<Feature> Sampler::Features() const {
+  std::vector<Feature> features = program_.features();
+  features.push_back(events_->NmiFeature());
+  return features;
+}
+
+size_t Sampler::KernelMemoryBytes() const {
+  return program_.map_bytes() + cpus() * kSideBandSize + swept_threads_ * kThreadStorageBytes;
+}
+
+size_t Sampler::MappedBytes() const { return 2 * program_->rodata->settings.ring_size; }
+
+}  // namespace profd

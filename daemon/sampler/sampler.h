@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "daemon/sampler/cpu_events.h"
+#include "daemon/sampler/kernel_counts.h"
+#include "daemon/sampler/program.h"
+#include "daemon/sampler/record_sink.h"
+
+struct ring_buffer;
+
+namespace profd {
+
+// A higher rate until a deadline, for every thread in scope or for one process or cgroup.
+struct BurstFilter {
+  MonoTime until;
+  int32_t pid = 0;
+  uint64_t cgroup = 0;
+};
+
+// The daemon's one door to the kernel. It is for one thread, apart from SweepStacks.
+class Sampler {
+ public:
+  // `sink` outlives the sampler. No thread has totals before the first SweepTotals.
+  static Result<std::unique_ptr<Sampler>> Start(const SamplerOptions& options, const KernelStacks& kernel,
+                                                size_t memory_limit, RecordSink& sink);
+
+  // Readable when a buffer is filling, or holds something urgent.
+  int fd() const { return epoll_.get(); }
+  // Delivers everything from before the call.
+  void Drain();
+
+  // Delivers every thread's totals. True if there are waits whose stacks SweepStacks should take.
+  Result<bool> SweepTotals();
+  // Reads other processes' memory, which can sleep for any time. True if the ring had no room for some stacks.
+  bool SweepStacks() const;
+  void HoldStackSweep(bool hold);
+  // Whether threads have entered or left the scope which only a sweep will find. Asking resets it.
+  bool TakeSweepWanted() { return std::exchange(sweep_wanted_, false); }
+
+  Result<> SetRates(int frequency, int wait_stacks_per_second);
+  Result<> SetBurst(int frequency, const BurstFilter& filter);
+  void ResendCgroups();
+
+  KernelCounts Counts() const;
+  int cpus() const { return events_->cpus(); }
+  bool accounts_interrupt_time() const { return program_.accounts_interrupt_time(); }
+  std::vector<Feature> Features() const;
+  size_t KernelMemoryBytes() const;
+  // What the ring, which is mapped twice, adds to the daemon's resident set.
+  size_t MappedBytes() const;
+
+ private:
+  Sampler(Program program, RecordSink& sink);
+  void ReadSideBand();
+  void Deliver(const AbiHeader& header);
+  void ReopenChangedCpus();
+  size_t TotalsSize() const;
+
+  Program program_;
+  RecordSink& sink_;
+  UniqueFd epoll_;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
+  std::optional<CpuEvents> events_;
+  SideBandBatch side_band_;
+  MonoTime side_band_read_;
+  MonoTime drain_until_;
+  std::map<int, std::pair<MonoTime, MonoTime>> changed_cpus_;  // when the change began, and its latest step
+  size_t swept_threads_ = 0;
+  bool sweep_wanted_ = false;
+};
+
+}  // namespace profd

@@ -1,0 +1,83 @@
+#include "daemon/sampler/settings.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <bit>
+#include <ctime>
+#include <filesystem>
+
+#include "daemon/process/cgroups.h"
+#include "daemon/sampler/event_kind.h"
+#include "daemon/sampler/host_check.h"
+
+namespace profd {
+namespace {
+
+// Room for half a second of typical stacks, and for at least a few of the largest.
+size_t RingSize(const SamplerOptions& options, size_t memory_limit) {
+  constexpr size_t kTypicalRecord = 12 * kKiB;
+  const size_t per_second = OnlineCpus() * options.frequency + 2 * WaitStacksPerSecond(options);
+  const size_t wanted = std::bit_ceil(std::max(per_second * kTypicalRecord / 2, 4 * kMiB));
+  const size_t allowed = memory_limit == 0 ? wanted : std::bit_floor(memory_limit / 16);
+  return std::max(std::min(wanted, allowed), std::bit_ceil(8 * options.max_stack_size));
+}
+
+Duration SchedulerTick() {
+  timespec resolution{};
+  clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
+  return Duration(resolution.tv_nsec);
+}
+
+AbiScopeKind ScopeKindOf(const Scope& scope) {
+  if (scope.pid != 0) return kAbiScopeProcess;
+  return scope.cgroups.empty() ? kAbiScopeMachine : kAbiScopeCgroups;
+}
+
+}  // namespace
+
+int OnlineCpus() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }
+
+int WaitStacksPerSecond(const SamplerOptions& options) {
+  if (options.off_cpu_stacks_per_second > 0) return options.off_cpu_stacks_per_second;
+  return std::clamp(25 * OnlineCpus(), 100, 2000);
+}
+
+std::string ScopePath(std::string_view cgroup) {
+  std::string path = (std::filesystem::path(cgroup) / "").lexically_normal();
+  if (const auto mount = CgroupMountPoint(); mount && path.starts_with(*mount + "/")) path.erase(0, mount->size());
+  path.pop_back();
+  return path;
+}
+
+Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit) {
+  struct stat pid_namespace {};
+  if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailErrno("/proc/self/ns/pid (is /proc mounted?)");
+  const auto event = FindEventKind(options.event);
+  PROFD_TRY(event);
+  const bool every_occurrence = !event->IsClock() && !event->IsHardware();
+  return AbiSettings{
+      .pid_namespace = pid_namespace.st_ino,
+      .root_cgroup = CgroupId("/").value_or(0),
+      .ring_size = RingSize(options, memory_limit),
+      .max_stack_size = options.max_stack_size,
+      .certain_wait = static_cast<uint64_t>(options.certain_wait.count()),
+      .tick = static_cast<uint64_t>(SchedulerTick().count()),
+      // The entry points of exceptions come first in their section.
+      .interrupt_entry_start = kernel.Find("asm_common_interrupt").address,
+      .interrupt_entry_end = kernel.Find("__irqentry_text_end").address,
+      .delayed_work_timer = kernel.Find("delayed_work_timer_fn").address,
+      .writeback_work = kernel.Find("wb_workfn").address,
+      .event_interval = every_occurrence ? std::nano::den / static_cast<uint64_t>(options.frequency) : 0,
+      .scope_kind = ScopeKindOf(options.scope),
+      .scope_pid = options.scope.pid,
+      .counter_count = static_cast<uint32_t>(options.counters.size()),
+      .scope_from_exec = options.scope.from_exec,
+      .wait_stacks = options.off_cpu_stacks,
+      .user_reads_safe = UserReadsAreSafe(),
+      .samples_time = event->IsClock(),
+  };
+}
+
+}  // namespace profd

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "daemon/kernel/kernel_stacks.h"
+#include "daemon/sampler/sampler_options.h"
+#include "profd/abi/control.h"
+
+namespace profd {
+
+// What the BPF programs are to know of the options and of this machine.
+Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit);
+
+int OnlineCpus();
+int WaitStacksPerSecond(const SamplerOptions& options);
+
+// A cgroup's path as BPF builds it: no mount point, no slash at the end, and empty for the root.
+std::string ScopePath(std::string_view cgroup);
+
+}  // namespace profd

@@ -1,0 +1,159 @@
+#include "daemon/sampler/side_band.h"
+
+#include <linux/perf_event.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+
+namespace profd {
+namespace {
+
+constexpr size_t kControlPageSize = 4 * kKiB;
+constexpr size_t kLargestSideBandRecord = PATH_MAX + 256;
+
+// The layouts that linux/perf_event.h gives only in comments. Each record ends in its time.
+struct MapRecord {
+  perf_event_header header;
+  int32_t pid, tid;
+  uint64_t address, size, file_offset;
+  uint32_t major, minor;
+  uint64_t inode, inode_generation;
+  uint32_t protection, flags;
+};
+struct TaskRecord {
+  perf_event_header header;
+  int32_t pid, parent_pid, tid, parent_tid;
+};
+struct CommRecord {
+  perf_event_header header;
+  int32_t pid, tid;
+};
+struct SymbolRecord {
+  perf_event_header header;
+  uint64_t address;
+  uint32_t size;
+  uint16_t type, flags;
+};
+
+template <typename Record>
+Record FixedPart(std::span<const std::byte> bytes) {
+  Record record{};
+  std::memcpy(&record, bytes.data(), std::min(sizeof(record), bytes.size()));
+  return record;
+}
+
+template <typename Record>
+std::string_view TextAfter(std::span<const std::byte> bytes) {
+  const char* text = reinterpret_cast<const char*>(bytes.data()) + sizeof(Record);
+  return {text, strnlen(text, bytes.size() - sizeof(Record))};
+}
+
+ProcessEvent MapEventOf(MonoTime time, std::span<const std::byte> bytes) {
+  const auto map = FixedPart<MapRecord>(bytes);
+  return {time, map.pid, map.tid,
+          MapEvent{map.address, map.size, map.file_offset, makedev(map.major, map.minor), map.inode,
+                   map.inode_generation, TextAfter<MapRecord>(bytes)}};
+}
+
+}  // namespace
+
+void SideBandBatch::Add(MonoTime time, MonoTime previous, std::span<const std::byte> record) {
+  entries_.push_back({time, previous, bytes_.size(), record.size()});
+  bytes_.insert(bytes_.end(), record.begin(), record.end());
+}
+
+void SideBandBatch::AddLoss(MonoTime since, MonoTime until) { entries_.push_back({until, since}); }
+
+void SideBandBatch::Deliver(RecordSink& sink) {
+  std::ranges::stable_sort(entries_, {}, &Entry::time);
+  for (const Entry& entry : entries_) Deliver(entry, sink);
+  entries_.clear();
+  bytes_.clear();
+}
+
+void SideBandBatch::Deliver(const Entry& entry, RecordSink& sink) {
+  const auto bytes = std::span<const std::byte>(bytes_).subspan(entry.offset, entry.size);
+  const auto header = entry.size > 0 ? FixedPart<perf_event_header>(bytes) : perf_event_header{PERF_RECORD_LOST};
+  const auto deliver = [&](const ProcessEvent& event) {
+    if (event.pid > 0) sink.OnProcessEvent(event);  // the others are outside our pid namespace
+  };
+  switch (header.type) {
+    case PERF_RECORD_MMAP2:
+      deliver(MapEventOf(entry.time, bytes));
+      break;
+    case PERF_RECORD_COMM:
+      if (const auto comm = FixedPart<CommRecord>(bytes); (header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) {
+        deliver({entry.time, comm.pid, comm.tid, ExecEvent{}});
+      }
+      break;
+    case PERF_RECORD_FORK: {
+      const auto task = FixedPart<TaskRecord>(bytes);
+      deliver({entry.time, task.pid, task.tid, ForkEvent{task.parent_pid}});
+      break;
+    }
+    case PERF_RECORD_EXIT: {
+      const auto task = FixedPart<TaskRecord>(bytes);
+      deliver({entry.time, task.pid, task.tid, ExitEvent{}});
+      break;
+    }
+    case PERF_RECORD_KSYMBOL: {
+      const auto symbol = FixedPart<SymbolRecord>(bytes);
+      sink.OnKernelCode({.time = entry.time,
+                         .loaded = (symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER) == 0,
+                         .address = symbol.address,
+                         .size = symbol.size,
+                         .name = TextAfter<SymbolRecord>(bytes)});
+      break;
+    }
+    case PERF_RECORD_LOST:
+      ++losses_;
+      sink.OnProcessEvent({.time = entry.time, .what = EventsLost{entry.previous}});
+      break;
+    case PERF_RECORD_THROTTLE:
+      ++throttles_;
+      break;
+    default:
+      break;
+  }
+}
+
+void SideBandBuffer::Unmap::operator()(perf_event_mmap_page* page) const {
+  munmap(page, kControlPageSize + kSideBandSize);
+}
+
+Result<SideBandBuffer> SideBandBuffer::Map(int event) {
+  void* memory = mmap(nullptr, kControlPageSize + kSideBandSize, PROT_READ | PROT_WRITE, MAP_SHARED, event, 0);
+  if (memory == MAP_FAILED) return FailErrno("mapping a perf buffer (is kernel.perf_event_mlock_kb used up?)");
+  SideBandBuffer buffer;
+  buffer.page_.reset(static_cast<perf_event_mmap_page*>(memory));
+  buffer.complete_until_ = MonoNow();
+  return buffer;
+}
+
+void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
+  const auto* data = reinterpret_cast<const std::byte*>(page_.get()) + kControlPageSize;
+  const uint64_t head = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
+  uint64_t tail = page_->data_tail;
+  // The kernel reports a loss only with its next record, which may be long in coming. So a full buffer is a loss.
+  const bool full = head - tail > kSideBandSize - kLargestSideBandRecord;
+  while (tail < head) {
+    const size_t offset = tail % kSideBandSize;
+    const auto header = FixedPart<perf_event_header>({data + offset, sizeof(perf_event_header)});
+    const size_t before_wrap = std::min<size_t>(header.size, kSideBandSize - offset);
+    record_.assign(data + offset, data + offset + before_wrap);
+    record_.insert(record_.end(), data, data + header.size - before_wrap);
+    const MonoTime time = KernelTime(FixedPart<uint64_t>(std::span(record_).last(sizeof(uint64_t))));
+    if (time > until) break;
+    batch.Add(time, complete_until_, record_);
+    complete_until_ = time;
+    tail += header.size;
+  }
+  std::atomic_ref(page_->data_tail).store(tail, std::memory_order_release);
+  if (full) batch.AddLoss(complete_until_, MonoNow());
+  if (tail == head) complete_until_ = until;
+}
+
+}  // namespace profd

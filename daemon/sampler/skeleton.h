@@ -1,0 +1,7 @@
+#pragma once
+
+// The generated header uses these types and does not declare them.
+#include "profd/abi/control.h"
+
+#include <bpf/bpf.h>
+#include <collector.skel.h>

@@ -1,0 +1,184 @@
+// What the BPF programs send to the daemon. Plain C, and without padding: the daemon hashes these by their bytes.
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+enum {
+  kAbiCommSize = 16,
+  kAbiNamesSize = 48,
+  kAbiLabelSize = 32,
+  kAbiCgroupPathSize = 1024,
+  kAbiMaxKernelDepth = 127,
+  kAbiMaxRanges = 8,
+  kAbiMaxCounters = 6,
+  kAbiRegisters = 17,
+};
+
+enum AbiRecordKind {
+  kAbiSample,        // AbiStack
+  kAbiNmiSample,     // AbiStack, inside a hard-interrupt handler
+  kAbiWait,          // AbiStack
+  kAbiWaker,         // AbiStack
+  kAbiTotals,        // AbiTotals
+  kAbiCgroup,        // AbiCgroup
+  kAbiModuleLoaded,  // AbiNotice, as are the rest
+  kAbiModuleFreed,
+  kAbiCpuChanged,
+  kAbiSweepWanted,
+};
+
+struct AbiHeader {
+  __u32 kind;
+  __u32 cpu;
+  __u64 time;
+};
+
+enum AbiThreadKind { kAbiUserThread, kAbiKernelThread, kAbiIdleThread, kAbiOutsideScope };
+
+struct AbiThread {
+  // Numbers one stretch of a thread's life in scope; an exec starts another. 0 if the thread has no totals.
+  __u64 span;
+  __u64 cgroup;
+  __s32 pid;  // in the daemon's pid namespace, or 0
+  __s32 tid;
+  __u64 kind;
+  char names[kAbiNamesSize];  // the thread's and then, kAbiCommSize on, the process's; or a kernel thread's full name
+};
+
+enum AbiCauseKind { kAbiNoWork, kAbiCauseUnknown, kAbiCauseProcess, kAbiCauseCgroup, kAbiCauseShared };
+
+struct AbiCause {
+  __u32 kind;
+  __s32 pid;
+  __u64 cgroup;
+  char process[kAbiCommSize];
+};
+
+struct AbiWork {
+  __u64 function;
+  struct AbiCause cause;
+  char workqueue[kAbiLabelSize];
+};
+
+// One absence from the CPU: blocked from `began` to `woken`, then runnable until `ended`. 0 is "not yet".
+struct AbiWait {
+  __u64 began;
+  __u64 woken;
+  __u64 ended;
+  __u64 threshold;  // a wait of length L had the chance L / threshold of being chosen
+};
+
+enum AbiUserState {
+  kAbiUserNone,  // a kernel thread, or inside exec or exit
+  kAbiUserWhole,
+  kAbiUserCapped,
+  kAbiUserShrunk,  // because the ring was filling
+  kAbiUserUnknownTop,
+  kAbiUserNoRoom,  // from here on, nothing was copied
+  kAbiUser32Bit,
+  kAbiUserOtherNamespace,
+  kAbiUserUnsafeKernel,
+};
+
+enum AbiStackFlags {
+  kAbiInSyscall = 1 << 0,
+  kAbiHasHoles = 1 << 1,
+  kAbiInIowait = 1 << 2,
+  kAbiBlockedChosen = 1 << 3,  // else the wait was chosen for its runnable part alone
+  kAbiSpansSweep = 1 << 4,     // the thread's totals say how long the wait was; this only brings its stack
+  kAbiBystander = 1 << 5,      // the waker is an interrupt
+};
+
+struct AbiRange {
+  __u64 address;
+  __u64 size;
+};
+
+struct AbiFrameLink {
+  __u64 address;
+  __u64 caller_frame;
+  __u64 return_address;
+};
+
+// Where a goroutine left off when its thread went to the system stack.
+struct AbiGoroutine {
+  __u64 stack_pointer;
+  __u64 program_counter;
+  __u64 frame_pointer;
+};
+
+// Followed by the kernel's addresses, the bytes of each range, and the links.
+struct AbiStack {
+  struct AbiHeader header;
+  struct AbiThread thread;
+  __u64 sequence;  // of a sample: how many were sent before it
+  __u64 weight;    // of a sample
+  __u64 subject;   // of a waker, the span that it woke; of an NMI sample, the handler
+  struct AbiWait wait;
+  struct AbiWork work;
+  __u64 thread_function;
+  __u32 task_state;
+  __s32 softirq;
+  __u16 flags;
+  __u8 user_state;
+  __u8 range_count;
+  __u16 kernel_depth;
+  __u16 link_count;
+  struct AbiGoroutine goroutine;
+  __u64 registers[kAbiRegisters];
+  struct AbiRange ranges[kAbiMaxRanges];
+};
+
+// Since the span began.
+struct AbiUsage {
+  __u64 running;
+  __u64 user_ticks;
+  __u64 system_ticks;
+  __u64 voluntary_switches;
+  __u64 involuntary_switches;
+  __u64 migrations;
+};
+
+struct AbiCounter {
+  __u64 count;
+  __u64 enabled;
+  __u64 running;
+};
+
+enum AbiTotalsFlags {
+  kAbiSpanEnded = 1 << 0,
+  kAbiStackWanted = 1 << 1,  // the sleepable iterator has this thread to visit
+};
+
+// Only the configured counters are sent.
+struct AbiTotals {
+  struct AbiHeader header;
+  struct AbiThread thread;
+  __u64 span_began;
+  __u64 flags;
+  struct AbiUsage usage;
+  __u64 blocked;
+  __u64 hardirq;           // what handlers took while it was on a CPU
+  struct AbiWait open;     // the wait in progress, if it was chosen
+  struct AbiWait resumed;  // the last wait that was open at a sweep and has ended
+  struct AbiCounter counters[kAbiMaxCounters];
+};
+
+struct AbiCgroup {
+  struct AbiHeader header;
+  __u64 id;
+  char path[kAbiCgroupPathSize];
+};
+
+struct AbiNotice {
+  struct AbiHeader header;
+  char name[64];
+};
+
+#ifdef __cplusplus
+static_assert(sizeof(AbiStack) == 536 && sizeof(AbiTotals) == 384);
+#else
+_Static_assert(sizeof(struct AbiStack) == 536 && sizeof(struct AbiTotals) == 384, "the daemon's sizes");
+#endif
