@@ -14,7 +14,7 @@ enum {
   kUsageUnit = 16,
 };
 
-u64 wait_backlog = 0;
+__u64 wait_backlog = 0;
 struct AbiRecentUsage usage_of_all = {};  // in 1 / kUsageUnit of a stack
 struct AbiRecentUsage usage_by_process[kProcessSlots] = {};
 

@@ -45,18 +45,26 @@ int BPF_PROG(on_fork, struct task_struct* child) {
   return 0;
 }
 
-// An exec renames the thread at its point of no return, and here it still has the old name.
+// A name under which a thread ran for less than this gives way to the next one.
+enum { kNamingTime = 10000000 };
+
+// Here the thread still has its old name. An exec renames it too, at the point of no return.
 SEC("tp_btf/task_rename")
 int BPF_PROG(on_rename, struct task_struct* task) {
-  struct Thread* thread = BPF_CORE_READ_BITFIELD_PROBED(task, in_execve) ? thread_of(task) : NULL;
+  struct Thread* thread = task == bpf_get_current_task_btf() ? thread_of(task) : NULL;
   struct Scratch* scratch = thread ? take_scratch() : NULL;
   if (!scratch) return 0;
   u64 now = bpf_ktime_get_ns();
   if (settings.counter_count) credit_counters(task);
-  end_span(task, thread, scratch, now);
-  thread->stack_top = 0;
-  if (thread->following == kFollowedFromExec) thread->following = kFollowed;
-  review_scope(task, thread, scratch, now);
+  if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
+    end_span(task, thread, scratch, now);
+    thread->stack_top = 0;
+    if (thread->following == kFollowedFromExec) thread->following = kFollowed;
+    review_scope(task, thread, scratch, now);
+  } else if (thread->span && task->se.sum_exec_runtime - thread->runtime_at_rename > kNamingTime) {
+    thread->runtime_at_rename = task->se.sum_exec_runtime;
+    send_totals(task, thread, scratch, now, 0);
+  }
   release_scratch(scratch);
   return 0;
 }

@@ -4,7 +4,7 @@
 
 #include "counters.bpf.h"
 
-u64 last_span = 0;
+__u64 last_span = 0;
 
 static __always_inline struct AbiUsage usage_of(struct task_struct* task) {
   return (struct AbiUsage){
@@ -25,6 +25,7 @@ static __noinline void begin_span(struct task_struct* task, struct Thread* threa
   thread->span_began = now;
   thread->usage_before = usage_of(task);
   thread->runtime_at_arrival = task->se.sum_exec_runtime;
+  thread->runtime_at_rename = task->se.sum_exec_runtime;
   thread->blocked_clock = 0;
   thread->hardirq = 0;
   thread->wait = (struct AbiWait){.ended = now};
@@ -75,12 +76,17 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   identify(task, thread, &out->thread, scratch);
 }
 
+static __always_inline void send_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
+                                        u64 now, u64 flags) {
+  fill_totals(task, thread, scratch, now);
+  scratch->totals.flags = flags;
+  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag())) count_loss(kAbiTotalsLost);
+}
+
 static __always_inline void end_span(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                      u64 now) {
   if (!thread->span) return;
-  fill_totals(task, thread, scratch, now);
-  scratch->totals.flags = kAbiSpanEnded;
-  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag())) count_loss(kAbiTotalsLost);
+  send_totals(task, thread, scratch, now, kAbiSpanEnded);
   thread->span = 0;
 }
 

@@ -44,7 +44,7 @@ class Collector {
   // Delivers the last slice.
   ~Collector();
 
-  // Ends the slice in progress, and calls `done` once the sink has everything up to now. Requests are coalesced.
+  // Ends the slice in progress, and calls `done` once the sink has everything up to now.
   void Cut(std::function<void()> done);
 
   // These block for up to a few seconds. After a failure all goes on as before.

@@ -1,6 +1,3 @@
-if(NOT EXISTS ${PROJECT_SOURCE_DIR}/daemon/collect/CMakeLists.txt)
-  return()
-endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(profd ${sources})
 target_link_libraries(profd PRIVATE profd_binary profd_collect profd_config profd_serve PkgConfig::libsystemd)

@@ -138,6 +138,10 @@ Result<> CpuEvents::SetFrequency(int frequency) {
   return {};
 }
 
+void CpuEvents::Disable() {
+  for (const auto& [cpu, events] : cpus_) ioctl(events.sampling.get(), PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void CpuEvents::ReadSideBand(MonoTime until, SideBandBatch& batch) {
   for (auto& [cpu, events] : cpus_) events.side_band.Read(until, batch);
 }

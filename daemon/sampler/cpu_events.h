@@ -20,6 +20,7 @@ class CpuEvents {
   void Reopen(int cpu);
   // For the clock only.
   Result<> SetFrequency(int frequency);
+  void Disable();
   void ReadSideBand(MonoTime until, SideBandBatch& batch);
 
   int cpus() const { return static_cast<int>(cpus_.size()); }

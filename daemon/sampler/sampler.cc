@@ -67,7 +67,7 @@ Result<std::unique_ptr<Sampler>> Sampler::Start(const SamplerOptions& options, c
   return sampler;
 }
 
-void Sampler::Drain() {
+MonoTime Sampler::Drain() {
   std::array<epoll_event, 64> ready{};
   while (epoll_wait(fd(), ready.data(), ready.size(), 0) == std::ssize(ready)) {
   }
@@ -75,6 +75,7 @@ void Sampler::Drain() {
   drain_until_ = side_band_read_;
   ring_buffer__consume(ring_.get());
   ReopenChangedCpus();
+  return drain_until_;
 }
 
 void Sampler::ReadSideBand() {
@@ -111,6 +112,12 @@ void Sampler::Deliver(const AbiHeader& header) {
     case kAbiSweepWanted:
       sweep_wanted_ = true;
       break;
+    case kAbiSample:
+      ++delivered_samples_;
+      if (std::cmp_greater_equal(reinterpret_cast<const AbiStack&>(header).sequence, counted_samples_)) {
+        ++samples_after_count_;
+      }
+      [[fallthrough]];
     default:
       sink_.OnStack(StackRecordAt(reinterpret_cast<const AbiStack&>(header)));
   }
@@ -189,8 +196,10 @@ Result<> Sampler::SetBurst(int frequency, const BurstFilter& filter) {
 
 void Sampler::ResendCgroups() { ++program_->bss->control.cgroup_epoch; }
 
-KernelCounts Sampler::Counts() const {
+KernelCounts Sampler::Counts() {
   KernelCounts counts = ReadKernelCounts(program_);
+  counted_samples_ = counts.samples_sent;
+  samples_after_count_ = 0;
   counts.incidents["mapping_events_lost"] = side_band_.losses();
   counts.incidents["throttled_by_kernel"] = side_band_.throttles();
   return counts;

@@ -30,8 +30,8 @@ class Sampler {
 
   // Readable when a buffer is filling, or holds something urgent.
   int fd() const { return epoll_.get(); }
-  // Delivers everything from before the call.
-  void Drain();
+  // Delivers everything from before the time that it returns, which is that of the call.
+  MonoTime Drain();
 
   // Delivers every thread's totals. True if there are waits whose stacks SweepStacks should take.
   Result<bool> SweepTotals();
@@ -44,8 +44,11 @@ class Sampler {
   Result<> SetRates(int frequency, int wait_stacks_per_second);
   Result<> SetBurst(int frequency, const BurstFilter& filter);
   void ResendCgroups();
+  void StopSampling() { events_->Disable(); }
 
-  KernelCounts Counts() const;
+  KernelCounts Counts();
+  // How many of the samples that the last Counts() included are yet to be delivered.
+  int64_t SamplesInFlight() const { return counted_samples_ - delivered_samples_ + samples_after_count_; }
   int cpus() const { return events_->cpus(); }
   bool accounts_interrupt_time() const { return program_.accounts_interrupt_time(); }
   std::vector<Feature> Features() const;
@@ -70,6 +73,9 @@ class Sampler {
   MonoTime drain_until_;
   std::map<int, std::pair<MonoTime, MonoTime>> changed_cpus_;  // when the change began, and its latest step
   size_t swept_threads_ = 0;
+  int64_t counted_samples_ = 0;
+  int64_t delivered_samples_ = 0;
+  int64_t samples_after_count_ = 0;
   bool sweep_wanted_ = false;
 };
 

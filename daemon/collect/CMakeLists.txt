@@ -1,0 +1,1 @@
+profd_library(collect profd_sampler profd_unwind profd_binary)

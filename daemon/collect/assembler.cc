@@ -1,0 +1,90 @@
+#include "daemon/collect/assembler.h"
+
+namespace profd {
+namespace {
+
+// A sweep dates a stack before it copies it, and the copy can sleep.
+constexpr Duration kLongestCopy = std::chrono::seconds(2);
+
+}  // namespace
+
+// Of the memory limit, binaries get 5/16, stack copies and mappings 2/16, names 2/16, and the slice and the ring
+// 1/16 each. History and clients have 4/16.
+Assembler::Assembler(const CollectorOptions& options)
+    : memory_limit_(options.memory_limit), ledger_(options.sampler.counters) {}
+
+Result<std::unique_ptr<Assembler>> Assembler::Create(const CollectorOptions& options) {
+  std::unique_ptr<Assembler> self(new Assembler(options));
+  BinaryOptions binary_options = options.binaries;
+  binary_options.memory_limit = options.memory_limit / 16 * 5;
+  auto binaries = Binaries::Create(binary_options, self->names_);
+  PROFD_TRY(binaries);
+  self->binaries_ = std::move(*binaries);
+  self->user_ = std::make_unique<UserStacks>(*self->binaries_, self->names_, options.memory_limit / 8);
+  self->kernel_ = std::make_unique<KernelStacks>(*self->binaries_, self->names_, options.binaries.debug_directories);
+  self->traces_ = std::make_unique<Traces>(*self->user_, *self->kernel_, self->names_);
+  self->unforgettable_bytes_ = self->NameBytes();
+  return self;
+}
+
+void Assembler::OnStack(const StackRecord& record) {
+  const AbiStack& head = record.head;
+  TraceRef trace = traces_->Add(record);
+  if (head.header.kind == kAbiSample) {
+    ledger_.AddSample(head, std::move(trace));
+  } else if (head.header.kind == kAbiWait) {
+    ledger_.AddWait(head, std::move(trace));
+  } else if (head.header.kind == kAbiWaker) {
+    ledger_.AddWaker(head, std::move(trace));
+  } else {
+    nmi_traces_[{head.subject, head.header.cpu}].push_back(std::move(trace));
+  }
+}
+
+void Assembler::Poll(MonoTime delivered_until) {
+  binaries_->Poll(delivered_until);
+  user_->Poll(delivered_until);
+  kernel_->Poll();
+  binaries_->Flush();
+  if (delivered_until < next_forgetting_) return;
+  user_->ForgetBefore(delivered_until - kLongestCopy);
+  next_forgetting_ = delivered_until + kLongestCopy;
+}
+
+RawSlice Assembler::EndSweep(std::span<const HandlerTime> handlers, MonoTime now) {
+  RawSlice slice = ledger_.EndSweep();
+  for (const HandlerTime& time : handlers) {
+    const Duration before = std::exchange(handler_times_[{time.handler, time.cpu, time.irq}], time.total);
+    if (time.total <= before) continue;
+    slice.handlers.push_back({{.sampled = traces_->AddHandler(time.handler, time.name, now),
+                               .value = (time.total - before).count(),
+                               .cpu = time.cpu},
+                              std::exchange(nmi_traces_[{time.handler, time.cpu}], {})});
+  }
+  nmi_traces_.clear();
+  return slice;
+}
+
+Profile Assembler::Build(RawSlice slice, const Accounting& accounting, MonoTime now, Health& health) {
+  Profile profile;
+  traces_->BeginRound();
+  ProfileWriter writer(*traces_, names_, cgroups_, profile, health);
+  Apportion(slice, accounting, now, lending_, writer);
+  binaries_->Flush();
+  return profile;
+}
+
+size_t Assembler::NameBytes() const {
+  return names_.MemoryBytes() + traces_->MemoryBytes() + kernel_->MemoryBytes() + user_->MemoryBytes();
+}
+
+void Assembler::ForgetNames() {
+  Dictionary kept = traces_->Evacuate();
+  user_->ForgetNames();
+  kernel_->ForgetNames();
+  binaries_->ForgetNames();
+  names_ = std::move(kept);
+  unforgettable_bytes_ = NameBytes();
+}
+
+}  // namespace profd

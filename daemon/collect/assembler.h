@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "daemon/collect/apportion.h"
+#include "daemon/collect/collector.h"
+#include "daemon/collect/ledger.h"
+#include "daemon/sampler/kernel_counts.h"
+
+namespace profd {
+
+// Takes the kernel's records in, and gives named profiles out. For one thread, which no call blocks.
+class Assembler : public RecordSink {
+ public:
+  static Result<std::unique_ptr<Assembler>> Create(const CollectorOptions& options);
+
+  void OnStack(const StackRecord& record) override;
+  void OnTotals(const AbiTotals& totals) override { ledger_.AddTotals(totals); }
+  void OnCgroup(uint64_t id, std::string_view path) override { cgroups_.Add(id, path); }
+  void OnProcessEvent(const ProcessEvent& event) override { user_->OnEvent(event); }
+  void OnKernelCode(const KernelCodeEvent& event) override { kernel_->OnEvent(event); }
+
+  // Call Poll when one of these is readable, after each batch of records, and about once a second.
+  // Every record from before `delivered_until` must have been delivered.
+  std::array<int, 3> fds() const { return {binaries_->fd(), user_->fd(), kernel_->fd()}; }
+  void Poll(MonoTime delivered_until);
+
+  // A slice ends with a sweep of every thread's totals.
+  void BeginSweep() { ledger_.BeginSweep(); }
+  RawSlice EndSweep(std::span<const HandlerTime> handlers, MonoTime now);
+  bool Settled(MonoTime time) const { return traces_->Settled(time); }
+  // Counts the profile's stacks in `health`.
+  Profile Build(RawSlice slice, const Accounting& accounting, MonoTime now, Health& health);
+
+  bool SliceIsFull() const { return ledger_.PendingBytes() > memory_limit_ / 16; }
+  bool NamesAreFull() const { return NameBytes() > unforgettable_bytes_ + (memory_limit_ / 8); }
+  bool Congested() const { return user_->Congested(); }
+  void DropUnusedTraces() { traces_->DropUnused(); }
+  void ForgetNames();
+  bool PruneCgroups() { return cgroups_.Prune(); }
+
+  const KernelStacks& kernel() const { return *kernel_; }
+  std::vector<BinaryGap> Gaps() const { return user_->Gaps(); }
+  ReaderUsage readers() const { return binaries_->Usage(); }
+
+ private:
+  using HandlerKey = std::tuple<uint64_t, int32_t, int32_t>;  // the handler, the CPU and the interrupt's number
+
+  explicit Assembler(const CollectorOptions& options);
+  size_t NameBytes() const;
+
+  size_t memory_limit_;
+  size_t unforgettable_bytes_ = 0;
+  MonoTime next_forgetting_;
+  Dictionary names_;
+  std::unique_ptr<Binaries> binaries_;
+  std::unique_ptr<UserStacks> user_;
+  std::unique_ptr<KernelStacks> kernel_;
+  std::unique_ptr<Traces> traces_;
+  CgroupTable cgroups_;
+  Ledger ledger_;
+  Lending lending_;
+  std::map<HandlerKey, Duration> handler_times_;
+  std::map<std::pair<uint64_t, int32_t>, std::vector<TraceRef>> nmi_traces_;  // by handler and CPU
+};
+
+}  // namespace profd

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstddef>
+
+#include "profd/base/clock.h"
+
+namespace profd {
+
+Duration ProcessCpuTime();
+Duration ThreadCpuTime();
+size_t ResidentBytes();
+
+}  // namespace profd

@@ -1,0 +1,132 @@
+#include "daemon/collect/profile_writer.h"
+
+#include "daemon/collect/snapshots.h"
+
+namespace profd {
+namespace {
+
+std::string_view InterruptLabel(Context context) {
+  if (context == Context::kTask) return "[interrupt]";
+  return context == Context::kSoftirq ? "[softirq]" : "[hardirq]";
+}
+
+CauseKind CauseKindOf(const AbiCause& cause) {
+  switch (cause.kind) {
+    case kAbiNoWork:
+      return CauseKind::kNone;
+    case kAbiCauseProcess:
+      return CauseKind::kProcess;
+    case kAbiCauseCgroup:
+      return CauseKind::kCgroup;
+    case kAbiCauseShared:
+      return CauseKind::kShared;
+    default:
+      return CauseKind::kUnknown;
+  }
+}
+
+}  // namespace
+
+Task ProfileWriter::InCgroup(uint64_t cgroup) {
+  const auto [task, added] = cgroup_labels_.try_emplace(cgroup);
+  if (const CgroupTable::Entry* entry = added ? cgroups_.Find(cgroup) : nullptr) {
+    Dictionary& names = profile_.names;
+    task->second = {.cgroup = names.Intern(entry->path),
+                    .unit = names.Intern(entry->labels.unit),
+                    .container = names.Intern(entry->labels.container),
+                    .pod = names.Intern(entry->labels.pod)};
+  }
+  return task->second;
+}
+
+TaskId ProfileWriter::Label(std::string_view name, TaskKind kind) {
+  const StringId text = profile_.names.Intern(name);
+  return profile_.names.Intern(Task{.process = text, .thread = text, .kind = kind});
+}
+
+TaskId ProfileWriter::TaskOf(const AbiThread& thread, const TraceRef& origin) {
+  if (thread.kind == kAbiIdleThread) return Label(InterruptLabel(Context::kSoftirq), TaskKind::kInterrupt);
+  if (thread.kind == kAbiOutsideScope) return Label("[outside the scope]", TaskKind::kUser);
+  Dictionary& names = profile_.names;
+  Task task = InCgroup(thread.cgroup);
+  task.pid = thread.pid;
+  task.tid = thread.tid;
+  if (thread.kind == kAbiKernelThread) {
+    task.kind = TaskKind::kKernelThread;
+    task.thread = names.Intern(TextIn(thread.names));
+    task.process = names.Intern(KernelThreadPool(TextIn(thread.names)));
+  } else {
+    task.thread = names.Intern(TextIn(std::span(thread.names).first(kAbiCommSize)));
+    task.process = names.Intern(TextIn(std::span(thread.names).subspan(kAbiCommSize)));
+    const StringId start_function = origin ? traces_.Name(*origin).start_function : StringId::kEmpty;
+    if (task.thread == task.process) task.start_function = import_(start_function);
+  }
+  return names.Intern(task);
+}
+
+bool ProfileWriter::IsInterruptWork(const Piece& piece) {
+  return piece.sampled && traces_.Name(*piece.sampled).interrupt != StringId::kEmpty;
+}
+
+void ProfileWriter::Add(TaskId task, const Piece& piece) {
+  SampleKey key{.task = task, .type = piece.type, .cpu = piece.cpu};
+  Trace* trace = piece.trace();
+  const bool count = piece.counts_as_stack && trace != nullptr;
+  if (trace == nullptr) {
+    const FrameId marker = profile_.names.InternMarker(kNotSampledFrame);
+    key.stack = profile_.names.InternStack({&marker, 1});
+    if (piece.type != TimeType::kCpu) key.reason = WaitReason::kUnknown;
+  } else {
+    const NamedTrace& named = traces_.Name(*trace);
+    key.stack = import_(named.stack);
+    key.owner = import_(named.owner);
+    key.context = named.context;
+    if (piece.type == TimeType::kBlocked) key.reason = named.reason;
+    if (IsInterruptWork(piece)) {
+      key.task = Label(InterruptLabel(named.context), TaskKind::kInterrupt);
+    } else {
+      AddWork(*trace, key);
+    }
+    if (count) Count(*trace, piece.wait != nullptr);
+  }
+  if (piece.wait) {
+    if (piece.type == TimeType::kRunnable) key.reason = piece.preempted ? WaitReason::kPreempted : WaitReason::kWoken;
+    AddWaker(*piece.wait, count, key);
+  }
+  profile_.Add(key, {count ? 1 : 0, piece.value});
+}
+
+void ProfileWriter::AddWork(const Trace& trace, SampleKey& key) {
+  const AbiCause& cause = trace.key.cause;
+  key.work_function = import_(trace.named.work_function);
+  key.cause_kind = CauseKindOf(cause);
+  if (key.cause_kind == CauseKind::kNone) return;
+  key.workqueue = profile_.names.Intern(TextIn(trace.key.workqueue));
+  if (key.cause_kind != CauseKind::kProcess && key.cause_kind != CauseKind::kCgroup) return;
+  Task task = InCgroup(cause.cgroup);
+  if (key.cause_kind == CauseKind::kProcess) {
+    task.pid = cause.pid;
+    task.process = task.thread = profile_.names.Intern(TextIn(cause.process));
+  }
+  key.cause = profile_.names.Intern(task);
+}
+
+void ProfileWriter::AddWaker(const Sighting& wait, bool count, SampleKey& key) {
+  if (!wait.waker_trace) return;
+  const NamedTrace& named = traces_.Name(*wait.waker_trace);
+  key.waker_stack = import_(named.stack);
+  if (named.interrupt != StringId::kEmpty || wait.waker.kind == kAbiIdleThread) {
+    const bool timer = profile_.names[import_(named.interrupt)] == "timer";
+    key.waker = Label(timer ? "[timer]" : InterruptLabel(named.context), TaskKind::kInterrupt);
+  } else {
+    key.waker = TaskOf(wait.waker, wait.waker_trace);
+  }
+  if (count) Count(*wait.waker_trace, true);
+}
+
+void ProfileWriter::Count(Trace& trace, bool of_wait) {
+  traces_.Count(trace, health_);
+  if (of_wait) ++health_.wait_stacks;
+}
+
+}  // namespace profd

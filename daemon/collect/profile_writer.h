@@ -1,0 +1,37 @@
+#pragma once
+
+#include <boost/unordered/unordered_flat_map.hpp>
+
+#include "daemon/collect/cgroup_table.h"
+#include "daemon/collect/segment.h"
+
+namespace profd {
+
+// Gives weighted pieces their names and labels, and adds them to one profile. All that it is given outlives it.
+class ProfileWriter {
+ public:
+  ProfileWriter(Traces& traces, const Dictionary& names, const CgroupTable& cgroups, Profile& profile, Health& health)
+      : traces_(traces), cgroups_(cgroups), profile_(profile), health_(health), import_(names, profile.names) {}
+
+  // `origin` may be null.
+  TaskId TaskOf(const AbiThread& thread, const TraceRef& origin);
+  void Add(TaskId task, const Piece& piece);
+  void AddThread(TaskId task, const ThreadTotals& totals) { profile_.AddThread(task, totals); }
+  bool IsInterruptWork(const Piece& piece);
+
+ private:
+  Task InCgroup(uint64_t cgroup);
+  TaskId Label(std::string_view name, TaskKind kind);
+  void AddWork(const Trace& trace, SampleKey& key);
+  void AddWaker(const Sighting& wait, bool count, SampleKey& key);
+  void Count(Trace& trace, bool of_wait);
+
+  Traces& traces_;
+  const CgroupTable& cgroups_;
+  Profile& profile_;
+  Health& health_;
+  Importer import_;
+  boost::unordered_flat_map<uint64_t, Task> cgroup_labels_;
+};
+
+}  // namespace profd

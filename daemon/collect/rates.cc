@@ -1,0 +1,48 @@
+#include "daemon/collect/rates.h"
+
+#include "daemon/process/cgroups.h"
+#include "daemon/sampler/settings.h"
+#include "profd/base/log.h"
+
+namespace profd {
+namespace {
+
+constexpr Duration kGovernorPeriod = std::chrono::seconds(2);
+
+}  // namespace
+
+Result<> Rates::StartBurst(const Burst& burst, MonoTime now) {
+  PROFD_TRY(CheckFrequency(burst.frequency));
+  if (burst.frequency <= options_.sampler.frequency) {
+    return Fail("the daemon samples at {} Hz already; ask for a higher rate", options_.sampler.frequency);
+  }
+  if (burst_) return Fail("a burst is running already, for {:.1f} s more", Seconds(burst_->until - now));
+  BurstFilter filter{.until = now + burst.duration, .pid = burst.scope.pid};
+  if (!burst.scope.cgroups.empty()) {
+    const Result<uint64_t> cgroup = CgroupId(burst.scope.cgroups.front());
+    PROFD_TRY(cgroup);
+    filter.cgroup = *cgroup;
+  }
+  PROFD_TRY(sampler_.SetBurst(burst.frequency, filter));
+  burst_ = {burst.frequency, filter.until};
+  return {};
+}
+
+void Rates::Update(Duration cpu, MonoTime now) {
+  if (burst_) {
+    last_.reset();  // a burst was asked for, and does not count against the limit
+    if (now < burst_->until) return;
+    burst_.reset();
+    Apply();
+  }
+  if (last_ && now - last_->time < kGovernorPeriod) return;
+  if (last_ && governor_.Account(cpu - last_->cpu, now - last_->time)) Apply();
+  last_ = {cpu, now};
+}
+
+void Rates::Apply() {
+  const Result<> set = sampler_.SetRates(frequency(), governor_.Lower(WaitStacksPerSecond(options_.sampler)));
+  if (!set) WriteLog(LogLevel::kError, set.error().message);
+}
+
+}  // namespace profd

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "daemon/collect/collector.h"
+#include "daemon/collect/governor.h"
+#include "daemon/sampler/sampler.h"
+
+namespace profd {
+
+// The sampling rate in effect: as configured, raised by a burst, or lowered to stay within limits.cpu.
+class Rates {
+ public:
+  // Both outlive this object.
+  Rates(Sampler& sampler, const CollectorOptions& options)
+      : sampler_(sampler), options_(options), governor_(options.cpu_limit) {}
+
+  Result<> StartBurst(const Burst& burst, MonoTime now);
+  // `cpu` is what collection has used so far. Call it about once a second, and at next_change().
+  void Update(Duration cpu, MonoTime now);
+  MonoTime next_change() const { return burst_ ? burst_->until : MonoTime::max(); }
+
+  int frequency() const { return burst_ ? burst_->frequency : governor_.Lower(options_.sampler.frequency); }
+  bool limited() const { return governor_.limiting(); }
+
+ private:
+  struct RunningBurst {
+    int frequency = 0;
+    MonoTime until;
+  };
+  struct Reading {
+    Duration cpu{};
+    MonoTime time;
+  };
+
+  void Apply();
+
+  Sampler& sampler_;
+  const CollectorOptions& options_;
+  Governor governor_;
+  std::optional<RunningBurst> burst_;
+  std::optional<Reading> last_;
+};
+
+}  // namespace profd

@@ -1,0 +1,82 @@
+#include "daemon/collect/snapshots.h"
+
+#include <algorithm>
+
+namespace profd {
+namespace {
+
+StackOrigin OriginOf(uint32_t record_kind) {
+  if (record_kind == kAbiWait) return StackOrigin::kWait;
+  return record_kind == kAbiWaker ? StackOrigin::kWaker : StackOrigin::kSample;
+}
+
+CopyEnd CopyEndOf(uint8_t user_state) {
+  switch (user_state) {
+    case kAbiUserCapped:
+      return CopyEnd::kCap;
+    case kAbiUserShrunk:
+      return CopyEnd::kRingFull;
+    case kAbiUserUnknownTop:
+      return CopyEnd::kUnknownTop;
+    default:
+      return CopyEnd::kStackTop;
+  }
+}
+
+}  // namespace
+
+KernelSnapshot KernelPartOf(const StackRecord& record) {
+  const AbiStack& head = record.head;
+  return {.time = KernelTime(head.header.time),
+          .addresses = record.kernel,
+          .work_function = head.work.function,
+          .thread_function = head.thread_function,
+          .origin = OriginOf(head.header.kind),
+          .softirq = static_cast<int8_t>(head.softirq),
+          .in_hardirq = head.header.kind == kAbiNmiSample || ((head.flags & kAbiBystander) != 0 && head.softirq < 0),
+          .kernel_thread = head.thread.kind == kAbiKernelThread,
+          .in_iowait = (head.flags & kAbiInIowait) != 0,
+          .task_state = head.task_state};
+}
+
+bool HasUserCopy(const AbiStack& record) {
+  return record.user_state != kAbiUserNone && record.user_state < kAbiUserNoRoom;
+}
+
+UserSnapshot UserPartOf(const StackRecord& record, std::array<StackRange, kAbiMaxRanges>& ranges) {
+  const AbiStack& head = record.head;
+  size_t offset = 0;
+  for (size_t i = 0; i < head.range_count; offset += head.ranges[i++].size) {
+    ranges[i] = {head.ranges[i].address, record.user.subspan(offset, head.ranges[i].size)};
+  }
+  static_assert(sizeof(FrameLink) == sizeof(AbiFrameLink));
+  UserSnapshot snapshot{
+      .time = KernelTime(head.header.time),
+      .pid = head.thread.pid,
+      .tid = head.thread.tid,
+      .in_syscall = (head.flags & kAbiInSyscall) != 0,
+      .ranges = {ranges.data(), head.range_count},
+      .links = {reinterpret_cast<const FrameLink*>(record.links.data()), record.links.size()},
+      .has_holes = (head.flags & kAbiHasHoles) != 0,
+      .end = CopyEndOf(head.user_state),
+      .goroutine = {head.goroutine.stack_pointer, head.goroutine.program_counter, head.goroutine.frame_pointer}};
+  std::ranges::copy(head.registers, snapshot.registers.begin());
+  return snapshot;
+}
+
+std::string_view WhyNotCopied(uint64_t user_state) {
+  switch (user_state) {
+    case kAbiUserNoRoom:
+      return "ring full";
+    case kAbiUser32Bit:
+      return "32-bit program";
+    case kAbiUserOtherNamespace:
+      return "outside the pid namespace";
+    case kAbiUserUnsafeKernel:
+      return "kernel too old";
+    default:
+      return "";
+  }
+}
+
+}  // namespace profd
