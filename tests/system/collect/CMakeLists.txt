@@ -1,0 +1,1 @@
+profd_test(system collect nlohmann_json::nlohmann_json)

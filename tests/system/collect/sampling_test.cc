@@ -1,0 +1,78 @@
+#include <csignal>
+
+#include "tests/system/collect/reports.h"
+
+namespace profd::test {
+namespace {
+
+using Sampling = Collecting;
+
+TEST_F(Sampling, ARecordingDividesTimeAsTheWorkloadDid) {
+  const Recording recording({Workload("split"), "2"}, {"-F", "997"});
+  const Folded worker = recording.Dump({"--thread", "split-worker"});
+  int64_t all = 0;
+  for (const auto& [path, time] : recording.truth()) all += time;
+  for (const auto& [path, time] : recording.truth()) {
+    EXPECT_NEAR(worker.Share([&](const FoldedStack& stack) { return stack.Has(path); }),
+                static_cast<double>(time) / static_cast<double>(all), 0.03)
+        << path << worker;
+  }
+  EXPECT_GE(worker.Share([](const FoldedStack& stack) { return stack.Has("start_thread") && !stack.Truncated(); }),
+            0.99)
+      << worker;
+  const Folded deep = worker.Where([](const FoldedStack& stack) { return stack.Has("deep_leaf"); });
+  EXPECT_GE(deep.Share([](const FoldedStack& stack) { return stack.Count("descend") == 200; }), 0.99) << deep;
+}
+
+TEST_F(Sampling, NoSampleIsLostWithEveryCoreBusy) {
+  const Daemon daemon;
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("busy"), "2"}).out);
+  ASSERT_TRUE(daemon.Profctl({"pause"}).ok());
+  const json status = JsonOf(daemon, {"status"});
+  ExpectEverySampleAccountedFor(status);
+  EXPECT_EQ(SamplesLost(status), 0);
+  EXPECT_EQ(status.at("samples_reported"), daemon.Dump({"--value", "samples"}).Total());
+  EXPECT_THAT(daemon.Dump({"--value", "samples"}).OfProcess("busy").Total(),
+              Within(20, truth.at("cpu") * 49 / 1000000));
+  EXPECT_THAT(daemon.Dump().OfProcess("busy").Total(), Within(3, truth.at("cpu")));
+}
+
+TEST_F(Sampling, ProcessesOutsideTheScopeLeaveNoTrace) {
+  const Daemon daemon({.yaml = "sampling: {frequency: 499}"});
+  Child outsider({Workload("split"), "0.5"});
+  ASSERT_TRUE(daemon.cgroup().Run({Workload("waits"), "0.5"}).ok());
+  ASSERT_TRUE(outsider.Wait().ok());
+  const Folded all = daemon.Dump({"--type", "wall", "--wakers"});
+  EXPECT_GT(all.Under("wait_on_timer"), 0);
+  EXPECT_EQ(all.Sum([](const FoldedStack& stack) { return stack.Has("split") || stack.Has("shallow_leaf"); }), 0);
+  for (const json& row : JsonOf(daemon, {"threads", "--no-kthreads"}).at("rows")) {
+    EXPECT_EQ(row.at("cgroup"), daemon.cgroup().path()) << row;
+  }
+}
+
+TEST_F(Sampling, ABurstLosesLittleAndKeepsTotalsRight) {
+  const Daemon daemon;
+  Child workload = daemon.cgroup().Start({Workload("busy"), "3"});
+  ASSERT_TRUE(daemon.Profctl({"burst", "-F", "10000", "-d", "2s"}).ok());
+  const Truth truth = ParseTruth(workload.Wait().out);
+  const json status = JsonOf(daemon, {"status"});
+  ExpectEverySampleAccountedFor(status);
+  EXPECT_GT(status.at("samples_taken"), truth.at("cpu") / 100 / 3);
+  EXPECT_LT(SamplesLost(status) * 100, status.at("samples_taken"));
+  EXPECT_THAT(daemon.Dump().OfProcess("busy").Total(), Within(3, truth.at("cpu")));
+  EXPECT_EQ(status.at("frequency_hz"), 49);
+}
+
+TEST_F(Sampling, ABurstEndsByItselfWhenItsClientDies) {
+  const Daemon daemon;
+  const Child client(daemon.ProfctlCommand({"burst", "-F", "1000", "-d", "1s"}));
+  ASSERT_TRUE(client.WaitForOutput("Sampling at"));
+  client.Signal(SIGKILL);
+  EXPECT_TRUE(WaitUntil([&] { return JsonOf(daemon, {"status"}).at("frequency_hz") == 49; }));
+  const Outcome too_fast = daemon.Profctl({"burst", "-F", "900000", "-d", "1s"});
+  EXPECT_FALSE(too_fast.ok());
+  EXPECT_THAT(too_fast.err, testing::HasSubstr("limit"));
+}
+
+}  // namespace
+}  // namespace profd::test

@@ -1,0 +1,68 @@
+#include <csignal>
+#include <thread>
+
+#include "tests/system/collect/reports.h"
+
+namespace profd::test {
+namespace {
+
+using Stress = Collecting;
+
+constexpr int64_t kMemoryLimit = 64 << 20;
+
+void ExpectSound(const Daemon& daemon) {
+  const json status = JsonOf(daemon, {"status"});
+  ExpectEverySampleAccountedFor(status);
+  EXPECT_LE(status.at("memory_bytes"), kMemoryLimit);
+}
+
+TEST_F(Stress, StormsKeepTheirTimeAndLeaveTheDaemonSound) {
+  const Daemon daemon({.yaml = "limits: {memory: 64MiB}\nsampling: {frequency: 499}"});
+  for (const std::string kind : {"execs", "binaries", "names"}) {
+    const Cgroup cgroup(daemon.cgroup(), kind);
+    const Truth truth = ParseTruth(cgroup.Run({Workload("storm"), "1.5", kind, daemon.dir().path()}).out);
+    // A parent's count of its children misses the last of each one's exit.
+    const int64_t booked = daemon.Dump({"--cgroup", cgroup.path()}).Total();
+    EXPECT_THAT(booked, Within(10, truth.at("cpu"))) << kind;
+    ExpectSound(daemon);
+  }
+}
+
+TEST_F(Stress, TenThousandThreadsAreAllListed) {
+  const Daemon daemon({.yaml = "limits: {memory: 64MiB}"});
+  const Child crowd = daemon.cgroup().Start({Workload("crowd"), "600", "10000", "sleep"});
+  ASSERT_TRUE(crowd.WaitForOutput("started"));
+  EXPECT_EQ(JsonOf(daemon, {"threads", "--comm", "crowd"}).at("rows").size(), 10001);
+  ExpectSound(daemon);
+}
+
+TEST_F(Stress, RareStacksAreMergedAndKeepTheirTime) {
+  const Daemon daemon({.yaml = "limits: {memory: 32MiB, cpu: off}\nsampling: {frequency: 10000}"});
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("storm"), "3", "stacks"}).out);
+  EXPECT_THAT(daemon.Dump().OfProcess("storm").Total(), Within(3, truth.at("cpu")));
+  ExpectSound(daemon);
+}
+
+TEST_F(Stress, OverTheCpuLimitTheRateFallsAndTotalsHold) {
+  const Daemon daemon({.yaml = "limits: {cpu: 0.001}\nsampling: {frequency: 5000}"});
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("split"), "3.5"}).out);
+  const json status = JsonOf(daemon, {"status"});
+  EXPECT_LT(status.at("frequency_hz"), 5000);
+  EXPECT_THAT(status.at("limited").dump(), testing::HasSubstr("limits.cpu"));
+  EXPECT_THAT(daemon.Dump().Under("shallow_leaf"), Within(8, truth.at("shallow_leaf")));
+}
+
+TEST_F(Stress, AStoppedDaemonCountsWhatItMissedAndLosesNoTime) {
+  Daemon daemon({.yaml = "sampling: {frequency: 10000}\nlimits: {cpu: off}"});
+  Child workload = daemon.cgroup().Start({Workload("busy"), "3"});
+  daemon.process().Signal(SIGSTOP);
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  daemon.process().Signal(SIGCONT);
+  const Truth truth = ParseTruth(workload.Wait().out);
+  EXPECT_GT(SamplesLost(JsonOf(daemon, {"status"})), 0);
+  EXPECT_THAT(daemon.Dump().OfProcess("busy").Total(), Within(3, truth.at("cpu")));
+  ExpectSound(daemon);
+}
+
+}  // namespace
+}  // namespace profd::test

@@ -1,0 +1,57 @@
+// wander [ROUNDS]: the thread "wanderer" takes page faults and moves from CPU to CPU, while "neighbour" takes more.
+#include "truth.h"
+
+#include <sched.h>
+#include <stdatomic.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+
+static atomic_int finished;
+
+static inline __attribute__((always_inline)) void touch_new_pages(long count) {
+  volatile char* pages = mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (long i = 0; i < count; i++) pages[i * 4096] = 1;
+  munmap((void*)pages, count * 4096);
+}
+
+FRAME static void fault_often(void) { touch_new_pages(300); }
+FRAME static void fault_seldom(void) { touch_new_pages(100); }
+
+static void* wanderer(void* rounds) {
+  pthread_setname_np(pthread_self(), "wanderer");
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed)) abort();
+  long moves = 0;
+  for (long round = 0; round < (long)rounds; round++) {
+    int here = sched_getcpu();
+    int next = here;
+    do next = (next + 1) % CPU_SETSIZE;
+    while (!CPU_ISSET(next, &allowed));
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(next, &one);
+    if (sched_setaffinity(0, sizeof one, &one)) abort();
+    moves += next != here;
+    fault_often();
+    fault_seldom();
+  }
+  struct rusage usage;
+  getrusage(RUSAGE_THREAD, &usage);
+  printf("faults %ld\nswitches %ld\nmoves %ld\nfault_often %ld\nfault_seldom %ld\n", usage.ru_minflt + usage.ru_majflt,
+         usage.ru_nvcsw + usage.ru_nivcsw, moves, 300 * (long)rounds, 100 * (long)rounds);
+  finished = 1;
+  return NULL;
+}
+
+static void* neighbour(void* unused) {
+  pthread_setname_np(pthread_self(), "neighbour");
+  while (!finished) touch_new_pages(200);
+  return unused;
+}
+
+int main(int argc, char** argv) {
+  pthread_t threads[2];
+  pthread_create(&threads[0], NULL, neighbour, NULL);
+  pthread_create(&threads[1], NULL, wanderer, (void*)(argc > 1 ? atol(argv[1]) : 200));
+  for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+}
