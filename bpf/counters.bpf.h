@@ -24,6 +24,13 @@ static __always_inline struct ThreadCounters* counters_of(struct task_struct* ta
   return settings.counter_count ? bpf_task_storage_get(&thread_counters, task, NULL, flags) : NULL;
 }
 
+static __always_inline bool read_counter(u32 slot, struct bpf_perf_event_value* value) {
+  if (!settings.counters_pinned) return bpf_perf_event_read_value(&counter_events, slot, value, sizeof(*value)) == 0;
+  value->counter = bpf_perf_event_read(&counter_events, slot);
+  value->enabled = value->running = bpf_ktime_get_ns();
+  return (s64)value->counter >= 0;
+}
+
 static __noinline void credit_counters(struct task_struct* current) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu) return;
@@ -33,14 +40,21 @@ static __noinline void credit_counters(struct task_struct* current) {
   u32 first = bpf_get_smp_processor_id() * settings.counter_count;
   for (u32 i = 0; i < kAbiMaxCounters && i < settings.counter_count; i++) {
     struct bpf_perf_event_value value;
-    if (bpf_perf_event_read_value(&counter_events, first + i, &value, sizeof(value))) continue;
+    if (!read_counter(first + i, &value)) continue;
     struct AbiCounter* last = &cpu->counters[i];
     // The first reading is only a base, as is one from an event that was reopened.
-    if (last->enabled && value.enabled >= last->enabled) {
+    if (last->enabled && value.enabled >= last->enabled && value.counter >= last->count) {
       credited[i].count += value.counter - last->count;
       credited[i].enabled += value.enabled - last->enabled;
       credited[i].running += value.running - last->running;
     }
     *last = (struct AbiCounter){value.counter, value.enabled, value.running};
   }
+}
+
+// Or a thread that never switches would get nothing.
+SEC("tp_btf/hrtimer_expire_exit")
+int on_timer_for_counters(void* context) {
+  credit_counters(bpf_get_current_task_btf());
+  return 0;
 }

@@ -48,7 +48,6 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
   u64 now = bpf_ktime_get_ns();
-  if (settings.counter_count) credit_counters(task);  // or a thread that never switches would get nothing
   if (thread && changed_cgroup(task, thread)) review_scope(task, thread, scratch, now);
   if (!wants_sample(task, thread, cpu, scratch)) return;
   u64 weight = settings.event_interval ? event_weight(cpu, now) : context->sample_period;

@@ -90,7 +90,9 @@ UniqueFd CpuEvents::OpenNmi(int cpu) const {
 }
 
 Result<UniqueFd> CpuEvents::OpenCounter(int cpu, size_t counter) const {
-  auto event = OpenEvent(counters_[counter], AttributesOf(counters_[counter]), cpu);
+  perf_event_attr attributes = AttributesOf(counters_[counter]);
+  attributes.pinned = (*program_)->rodata->settings.counters_pinned;
+  auto event = OpenEvent(counters_[counter], attributes, cpu);
   PROFD_TRY(event);
   PROFD_TRY(EnableEvent(*event, nullptr));
   const uint32_t slot = cpu * counters_.size() + counter;

@@ -94,13 +94,22 @@ void Program::Destroy::operator()(collector_bpf* skeleton) const { collector_bpf
 
 Result<Program> Program::Load(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit) {
   PROFD_TRY(CheckHost());
-  const auto settings = MakeSettings(options, kernel, memory_limit);
+  auto settings = MakeSettings(options, kernel, memory_limit);
   PROFD_TRY(settings);
   libbpf_set_print(PrintIfAsked);
+  Result<Program> program = LoadWith(*settings, options, kernel);
+  if (program || options.counters.empty()) return program;
+  // Some builds of 6.12 lack the helper that reads a counter together with its times.
+  settings->counters_pinned = 1;
+  return LoadWith(*settings, options, kernel);
+}
+
+Result<Program> Program::LoadWith(const AbiSettings& settings, const SamplerOptions& options,
+                                  const KernelStacks& kernel) {
   Program program;
   program.skeleton_.reset(collector_bpf__open());
   if (!program.skeleton_) return LoadFailure(errno);
-  program->rodata->settings = *settings;
+  program->rodata->settings = settings;
   SizeMaps(*program.skeleton_, options);
   program.ChooseHooks(options, kernel);
   if (const int error = collector_bpf__load(program.skeleton_.get())) return LoadFailure(-error);
@@ -143,6 +152,10 @@ void Program::ChooseHooks(const SamplerOptions& options, const KernelStacks& ker
   hooks.Use(settings.scope_kind == kAbiScopeCgroups, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});
+  if (hooks.Use(!options.counters.empty(), {programs.on_timer_for_counters})) {
+    report("multiplexed counters", settings.counters_pinned == 0, "scaled by their time on the PMU",
+           "this kernel lacks bpf_perf_event_read_value, so only those that fit on the PMU at once are counted");
+  }
 }
 
 Result<> Program::AttachHooks() {

@@ -7,6 +7,7 @@
 #include "daemon/sampler/sampler_options.h"
 #include "profd/api/health.h"
 
+struct AbiSettings;
 struct collector_bpf;
 
 namespace profd {
@@ -31,6 +32,8 @@ class Program {
   };
 
   Program() = default;
+  static Result<Program> LoadWith(const AbiSettings& settings, const SamplerOptions& options,
+                                  const KernelStacks& kernel);
   void ChooseHooks(const SamplerOptions& options, const KernelStacks& kernel);
   void AttachResumeProbe();
 

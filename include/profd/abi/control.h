@@ -26,6 +26,7 @@ struct AbiSettings {
   __u8 wait_stacks;
   __u8 user_reads_safe;
   __u8 samples_time;
+  __u8 counters_pinned;  // as BPF cannot learn for how long a counter was on the PMU
 };
 
 // Written by the daemon while the programs run.
