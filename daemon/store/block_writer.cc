@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <boost/container_hash/hash.hpp>
+#include <ranges>
 
 #include "daemon/store/block.h"
 #include "daemon/store/block_format.h"
@@ -117,8 +118,8 @@ void BlockWriter::EncodeStack(StackId id, std::vector<uint32_t>& out) {
   const std::span<const FrameId> frames = names_[id];
   StackId base = StackId::kEmpty;
   size_t hash = 0;
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-    boost::hash_combine(hash, Index(*frame));
+  for (const FrameId frame : std::views::reverse(frames)) {
+    boost::hash_combine(hash, Index(frame));
     const auto [entry, added] = stack_by_callers_.try_emplace(static_cast<uint32_t>(hash), id);
     if (entry->second != id) base = entry->second;
   }

@@ -135,7 +135,7 @@ void HttpConnection::Refuse(int status, std::string_view message) { Respond(Http
 void HttpConnection::Respond(HttpResponse response) {
   if (!open()) return;
   error_code ignored;
-  socket_.cancel(ignored);
+  std::ignore = socket_.cancel(ignored);
   head_ = ResponseHead(response, keep_alive_);
   if (!head_only_) body_ = std::move(response.body);
   sent_ = 0;
@@ -159,7 +159,7 @@ void HttpConnection::FinishResponse() {
   std::string().swap(body_);
   if (keep_alive_) return ReadRequest();
   error_code ignored;
-  socket_.shutdown(Socket::shutdown_send, ignored);
+  std::ignore = socket_.shutdown(Socket::shutdown_send, ignored);
   Drain();
 }
 
@@ -184,7 +184,7 @@ void HttpConnection::AwaitClient() {
 void HttpConnection::Close() {
   *closed_ = true;
   error_code ignored;
-  socket_.close(ignored);
+  std::ignore = socket_.close(ignored);
 }
 
 }  // namespace profd

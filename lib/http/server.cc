@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <ranges>
 #include <thread>
 #include <vector>
 
@@ -70,10 +71,10 @@ class HttpServer::Impl {
     // The largest response is not counted, so that a small one cannot push out a download that is going well.
     size_t held = 0;
     size_t largest = 0;
-    for (auto connection = open.rbegin(); connection != open.rend(); ++connection) {
-      held += (*connection)->held_bytes();
-      largest = std::max(largest, (*connection)->held_bytes());
-      if (held - largest > service_.limits.unsent_bytes) (*connection)->Close();
+    for (const auto& connection : std::views::reverse(open)) {
+      held += connection->held_bytes();
+      largest = std::max(largest, connection->held_bytes());
+      if (held - largest > service_.limits.unsent_bytes) connection->Close();
     }
   }
 
