@@ -1,0 +1,17 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace profd {
+
+inline constexpr size_t kMaxNameSize = 400;
+
+// A symbol as a person would say it: demangled, and without parameters, hashes, long template arguments, a version or
+// the suffix of a compiler's clone.
+std::string ShortName(std::string_view symbol);
+
+// The same for a C++ name that is already demangled.
+std::string ShortenCppName(std::string_view name);
+
+}  // namespace profd
