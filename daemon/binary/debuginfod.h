@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "daemon/binary/binaries.h"
+#include "daemon/binary/child_process.h"
+#include "daemon/binary/wakeups.h"
+
+namespace profd {
+
+inline bool UsesDebuginfod(const BinaryOptions& options) {
+  return !options.debuginfod_urls.empty() && !options.cache_directory.empty();
+}
+std::string FetchedPath(const BinaryOptions& options, std::string_view build_id);
+
+// Downloads debug files to FetchedPath, one at a time, each in a process of its own.
+class DebugFetcher {
+ public:
+  struct Outcome {
+    std::string build_id;
+    bool fetched = false;
+  };
+
+  DebugFetcher(const BinaryOptions& options, Wakeups& wakeups) : options_(options), wakeups_(wakeups) {}
+
+  // False if there will be no outcome: no server is configured, or it was asked lately.
+  bool Fetch(const std::string& build_id, MonoTime now);
+  std::optional<Outcome> Poll(MonoTime now);
+
+ private:
+  void StartNext(MonoTime now);
+
+  const BinaryOptions& options_;
+  Wakeups& wakeups_;
+  std::deque<std::string> queue_;  // the first is being fetched
+  std::optional<ChildProcess> child_;
+  MonoTime started_at_;
+  std::map<std::string, MonoTime> finished_at_;
+};
+
+// The main function of that process.
+inline constexpr std::string_view kFetchRole = "fetch";
+int FetchDebugFile(const char* build_id);
+
+}  // namespace profd

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "daemon/elf/unwind_rule.h"
