@@ -1,0 +1,1 @@
+profd_test(unit stacks profd_unwind)

@@ -1,0 +1,221 @@
+#include "daemon/unwind/walk.h"
+
+#include <dwarf.h>
+#include <gmock/gmock.h>
+
+#include <map>
+#include <random>
+
+#include "daemon/unwind/dwarf_expression.h"
+#include "daemon/unwind/start_function.h"
+
+namespace profd {
+namespace {
+
+using testing::ElementsAre;
+
+// A made-up program whose functions are each 0x100 bytes long, and a stack for it.
+class Walking : public testing::Test, public CodeSource {
+ protected:
+  static constexpr uint64_t kBase = 0x7000'0000;
+  static constexpr uint64_t kEntry = 0x1000, kPlain = 0x1100, kFramed = 0x1200, kBare = 0x1300, kSlow = 0x1400;
+  static constexpr uint64_t kGo = 0x1500, kSwitch = 0x1600, kJit = 0x2000;
+
+  Walking() {
+    const RegisterRule return_address{kReturnAddress, RegisterRule::Kind::kAtCfaOffset, -8};
+    const RegisterRule frame_pointer{kFramePointer, RegisterRule::Kind::kAtCfaOffset, -16};
+    rules[kEntry] = {.kind = UnwindRule::Kind::kOutermost};
+    rules[kPlain] = {.cfa_offset = 16, .registers = {return_address}};
+    rules[kFramed] = {.cfa_register = kFramePointer, .cfa_offset = 16, .registers = {return_address, frame_pointer}};
+    rules[kGo] = {.kind = UnwindRule::Kind::kGo, .cfa_offset = 24, .registers = {return_address, frame_pointer}};
+    rules[kSwitch] = {.kind = UnwindRule::Kind::kGoStackSwitch, .cfa_offset = 8, .registers = {return_address}};
+  }
+
+  Code At(uint64_t address) override {
+    if (address < kEntry || address >= kJit + 0x100) return {};
+    if (address >= kJit) return {.kind = Code::Kind::kGenerated, .point = {.offset = address}};
+    const auto rule = rules.find(address & ~uint64_t{0xff});
+    return {.kind = Code::Kind::kFile,
+            .pending = (address & ~uint64_t{0xff}) == kSlow,
+            .point = {BinaryId{1}, address},
+            .rule = rule == rules.end() ? nullptr : &rule->second};
+  }
+  bool HasGeneratedCode() const override { return false; }
+
+  static uint64_t Slot(uint64_t index) { return kBase + index * kWordSize; }
+
+  // The functions on the stack, leaf first.
+  std::vector<uint64_t> From(uint64_t pc, uint64_t frame_pointer, const std::vector<uint64_t>& words) {
+    const StackRange range{kBase, std::as_bytes(std::span(words))};
+    snapshot.ranges = {&range, 1};
+    snapshot.registers[kReturnAddress] = pc;
+    snapshot.registers[kStackPointer] = kBase;
+    snapshot.registers[kFramePointer] = frame_pointer;
+    WalkStack(snapshot, *this, walk);
+    snapshot.ranges = {};
+    std::vector<uint64_t> functions;
+    functions.reserve(walk.frames.size());
+    for (const CodePoint& frame : walk.frames) functions.push_back(frame.offset & ~uint64_t{0xff});
+    return functions;
+  }
+
+  std::map<uint64_t, UnwindRule> rules;
+  UserSnapshot snapshot;
+  Walk walk;
+};
+
+TEST_F(Walking, ACallThatEndsItsFunctionBelongsToThatFunction) {
+  EXPECT_THAT(From(kPlain, 0, {0, kPlain + 0x100, 0, kEntry + 5}), ElementsAre(kPlain, kPlain, kEntry));
+  EXPECT_EQ(walk.cut, Cut::kNone);
+}
+
+TEST_F(Walking, SoDoesASystemCall) {
+  snapshot.in_syscall = true;
+  EXPECT_THAT(From(kPlain + 0x100, 0, {0, kEntry + 5}), ElementsAre(kPlain, kEntry));
+}
+
+TEST_F(Walking, AZeroOnTheStackIsNotTheThreadsEntry) {
+  From(kPlain, 0, {0, 0});
+  EXPECT_EQ(walk.cut, Cut::kBadFrame);
+  snapshot.has_holes = true;
+  From(kPlain, 0, {0, 0});
+  EXPECT_EQ(walk.cut, Cut::kNotResident);
+}
+
+TEST_F(Walking, AStackThatLeavesItsCopySaysWhyTheCopyEnded) {
+  for (const auto& [end, cut] : {std::pair(CopyEnd::kCap, Cut::kCap), std::pair(CopyEnd::kRingFull, Cut::kRingFull),
+                                 std::pair(CopyEnd::kUnknownTop, Cut::kUnknownTop)}) {
+    snapshot.end = end;
+    EXPECT_THAT(From(kPlain, 0, {0, kPlain + 5}), ElementsAre(kPlain, kPlain));
+    EXPECT_EQ(walk.cut, cut);
+  }
+}
+
+TEST_F(Walking, FramePointersContinueAStackPastItsCopy) {
+  const std::vector<FrameLink> links = {{Slot(100), Slot(200), kFramed + 5}, {Slot(200), 0, kEntry + 5}};
+  snapshot.links = links;
+  snapshot.end = CopyEnd::kCap;
+  EXPECT_THAT(From(kFramed, Slot(0), {Slot(100), kFramed + 5}), ElementsAre(kFramed, kFramed, kFramed, kEntry));
+  EXPECT_EQ(walk.cut, Cut::kNone);
+}
+
+TEST_F(Walking, GeneratedAndNativeCodeAlternate) {
+  EXPECT_THAT(From(kJit, Slot(0), {Slot(4), kPlain + 5, 0, kJit + 5, 0, kEntry + 5}),
+              ElementsAre(kJit, kPlain, kJit, kEntry));
+  EXPECT_EQ(walk.cut, Cut::kNone);
+  EXPECT_THAT(From(kJit, 42, {0, kEntry + 5}), ElementsAre(kJit));
+  EXPECT_EQ(walk.cut, Cut::kNoFramePointer);
+}
+
+TEST_F(Walking, GeneratedCodeThatHasOnlyPushedTheFramePointerKeepsItsCaller) {
+  EXPECT_THAT(From(kJit, Slot(2), {Slot(2), kFramed + 5, 0, kEntry + 5}), ElementsAre(kJit, kFramed, kEntry));
+}
+
+TEST_F(Walking, AStaleReturnAddressInAGeneratedFrameIsNoCaller) {
+  EXPECT_THAT(From(kJit, Slot(2), {kPlain + 5, kPlain + 5, 0, kEntry + 5}), ElementsAre(kJit, kEntry));
+}
+
+TEST_F(Walking, ACallersFramePointerIsNotUsedToSkipFrames) {
+  EXPECT_THAT(From(kBare, Slot(4), {0, kPlain + 5, 0, kFramed + 5, 0, kEntry + 5}), ElementsAre(kBare));
+  EXPECT_EQ(walk.cut, Cut::kNoUnwindData);
+  EXPECT_THAT(From(kBare, Slot(2), {0, 0, 0, kEntry + 5}), ElementsAre(kBare, kEntry));
+}
+
+TEST_F(Walking, ASignalFrameNeedsNoUnwindData) {
+  std::vector<uint64_t> words(40);
+  constexpr size_t kSaved = 2 + offsetof(ucontext_t, uc_mcontext) / kWordSize;
+  words[1] = kBare + 5;
+  words[2] = 7;
+  words[kSaved + REG_CSGSFS] = 0x33;
+  words[kSaved + REG_RIP] = kPlain;  // its first byte, and so not a return address
+  words[kSaved + REG_RSP] = Slot(38);
+  words[39] = kEntry + 5;
+  EXPECT_THAT(From(kPlain, 0, words), ElementsAre(kPlain, kBare, kPlain, kEntry));
+}
+
+TEST_F(Walking, GosSystemStackLeadsToTheFunctionThatSwitchedToIt) {
+  snapshot.goroutine.sp = Slot(4);
+  EXPECT_THAT(From(kSwitch, Slot(6), {kEntry + 5, 0, 0, 0, kGo + 5, 0, 0, kEntry + 5}),
+              ElementsAre(kSwitch, kGo, kEntry));
+}
+
+TEST_F(Walking, AWalkWaitsForRulesThatAreBeingRead) {
+  EXPECT_THAT(From(kPlain, 0, {0, kSlow + 5}), ElementsAre(kPlain, kSlow));
+  EXPECT_EQ(walk.cut, Cut::kWaiting);
+  EXPECT_EQ(walk.awaited, kSlow + 4);
+}
+
+TEST_F(Walking, AFrameThatIsItsOwnCallerEndsTheStack) {
+  From(kFramed, Slot(0), {Slot(0), kFramed + 5});
+  EXPECT_EQ(walk.cut, Cut::kBadFrame);
+  EXPECT_LE(walk.frames.size(), 2);
+}
+
+TEST_F(Walking, AGarbageStackIsCompleteOnlyAtAnEntry) {
+  std::mt19937_64 random(3);
+  for (int round = 0; round < 2000; ++round) {
+    std::vector<uint64_t> words(32);
+    for (uint64_t& word : words) word = random() % 2 == 0 ? Slot(random() % 40) : kEntry + random() % 0x1200;
+    const std::vector<uint64_t> functions = From(words[0], words[1], words);
+    ASSERT_EQ(walk.cut == Cut::kNone, !functions.empty() && functions.back() == kEntry);
+  }
+}
+
+std::optional<uint64_t> ValueOf(const std::vector<DwarfOp>& expression, uint64_t pc = 0) {
+  const std::array<uint64_t, 1> words = {0x1122334455667788};
+  const StackRange range{0x100, std::as_bytes(std::span(words))};
+  StackMemory memory({.ranges = {&range, 1}});
+  Registers registers{};
+  registers[kStackPointer] = 0x100;
+  registers[kReturnAddress] = pc;
+  return Evaluate(expression, FrameRegisters(registers), memory, std::nullopt);
+}
+
+TEST(DwarfExpression, FindsTheFrameOfAPltStubBeforeAndAfterItsPush) {
+  const std::vector<DwarfOp> plt = {{DW_OP_breg7, 8}, {DW_OP_breg16}, {DW_OP_lit15}, {DW_OP_and}, {DW_OP_lit11},
+                                    {DW_OP_ge},       {DW_OP_lit3},   {DW_OP_shl},   {DW_OP_plus}};
+  EXPECT_EQ(ValueOf(plt, 0x1026), 0x108);
+  EXPECT_EQ(ValueOf(plt, 0x102b), 0x110);
+}
+
+TEST(DwarfExpression, ReadsMemoryBranchesAndReordersItsStack) {
+  EXPECT_EQ(ValueOf({{DW_OP_breg7}, {DW_OP_deref_size, 2}}), 0x7788);
+  EXPECT_EQ(ValueOf({{DW_OP_lit5}, {DW_OP_lit1}, {DW_OP_bra, 4}, {DW_OP_neg}}), 5);
+  EXPECT_EQ(ValueOf({{DW_OP_lit1}, {DW_OP_lit9}, {DW_OP_swap}, {DW_OP_minus}}), 8);
+  EXPECT_EQ(ValueOf({{DW_OP_lit1}, {DW_OP_lit9}, {DW_OP_lit4}, {DW_OP_rot}, {DW_OP_minus}, {DW_OP_minus}}), 12);
+}
+
+TEST(DwarfExpression, AHostileOneGivesNoValue) {
+  EXPECT_FALSE(ValueOf({{DW_OP_skip, 0}}));
+  EXPECT_FALSE(ValueOf({{DW_OP_lit1}, {DW_OP_skip, 0}}));
+  EXPECT_FALSE(ValueOf({{DW_OP_plus}}));
+  EXPECT_FALSE(ValueOf({{DW_OP_lit1}, {DW_OP_lit0}, {DW_OP_div}}));
+  EXPECT_FALSE(ValueOf({{DW_OP_breg7, 1}, {DW_OP_deref}}));
+  EXPECT_FALSE(ValueOf({{DW_OP_bregx, 1000}}));
+}
+
+// Frames are "module:function", outermost first; a function with a "+" has no name.
+std::string StartOf(const std::vector<std::string>& outermost_first) {
+  Dictionary names;
+  std::vector<FrameId> frames;
+  for (const std::string& text : outermost_first) {
+    const size_t colon = text.find(':');
+    frames.insert(frames.begin(), names.Intern(Frame{.function = names.Intern(text.substr(colon + 1)),
+                                                     .module = names.Intern(text.substr(0, colon)),
+                                                     .unnamed = text.find("+0x") != std::string::npos}));
+  }
+  return std::string(names[StartFunction(frames, names)]);
+}
+
+TEST(StartFunction, IsTheFirstFunctionPastTheThreadLibrary) {
+  EXPECT_EQ(StartOf({"libc.so.6:clone3", "libc.so.6:start_thread", "app:worker", "app:step"}), "worker");
+  EXPECT_EQ(StartOf({"app:__clone3", "app:start_thread", "app:worker"}), "worker");
+  EXPECT_EQ(
+      StartOf({"libc.so.6:+0x1", "libc.so.6:+0x2", "libstdc++.so.6:+0x3", "app:std::thread::_M_run", "app:Serve"}),
+      "Serve");
+  EXPECT_EQ(StartOf({"libc.so.6:clone3", "libc.so.6:start_thread", "app:+0x1", "app:step"}), "");
+  EXPECT_EQ(StartOf({"app:_start", "libc.so.6:__libc_start_main", "app:main"}), "");
+}
+
+}  // namespace
+}  // namespace profd
