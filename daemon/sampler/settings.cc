@@ -39,9 +39,9 @@ AbiScopeKind ScopeKindOf(const Scope& scope) {
 
 int OnlineCpus() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }
 
-int WaitStacksPerSecond(const SamplerOptions& options) {
+int WaitStacksPerSecond(const SamplerOptions& options, int cpus) {
   if (options.off_cpu_stacks_per_second > 0) return options.off_cpu_stacks_per_second;
-  return std::clamp(25 * OnlineCpus(), 100, 2000);
+  return std::clamp(25 * cpus, 100, 2000);
 }
 
 std::string ScopePath(std::string_view cgroup) {

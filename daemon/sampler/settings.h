@@ -10,7 +10,7 @@ namespace profd {
 Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit);
 
 int OnlineCpus();
-int WaitStacksPerSecond(const SamplerOptions& options);
+int WaitStacksPerSecond(const SamplerOptions& options, int cpus = OnlineCpus());
 
 // A cgroup's path as BPF builds it: no mount point, no slash at the end, and empty for the root.
 std::string ScopePath(std::string_view cgroup);

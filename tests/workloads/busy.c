@@ -1,16 +1,24 @@
 // busy [SECONDS]: keeps every CPU busy, with about 1,000 context switches a second on each.
+// "interrupted" is the time that the spinning threads lost in gaps short enough to be an interrupt or a switch.
 #include "truth.h"
 
 #include <sched.h>
 #include <stdatomic.h>
 
 static long deadline;
-static atomic_long spun_us;
+static atomic_long interrupted_ns;
 
-FRAME static void spin(void) { spun_us += burn(1000); }
+static long wall_ns(void) {
+  struct timespec t;
+  clock_gettime(CLOCK_MONOTONIC, &t);
+  return (t.tv_sec * 1000000000) + t.tv_nsec;
+}
 
 static void* spinner(void* unused) {
-  while (wall_us() < deadline) spin();
+  for (long before = wall_ns(), now = before; now < deadline * 1000; before = now) {
+    now = wall_ns();
+    if (now - before > 500 && now - before < 200000) interrupted_ns += now - before;
+  }
   return unused;
 }
 
@@ -37,5 +45,5 @@ int main(int argc, char** argv) {
     if (pthread_create(&threads[started++], &pinned, ticker, NULL)) abort();
   }
   while (started > 0) pthread_join(threads[--started], NULL);
-  printf("spin %ld\ncpu %ld\n", spun_us, clock_us(CLOCK_PROCESS_CPUTIME_ID));
+  printf("interrupted %ld\ncpu %ld\n", interrupted_ns / 1000, clock_us(CLOCK_PROCESS_CPUTIME_ID));
 }

@@ -1,0 +1,2 @@
+add_executable(scale_replay capture.cc scale_replay.cc)
+target_link_libraries(scale_replay PRIVATE profd_collect profd_config profd_history profd_metrics)

@@ -1,0 +1,48 @@
+#include "bench/scale_replay/capture.h"
+
+#include <thread>
+
+#include "daemon/sampler/sampler.h"
+
+namespace profd {
+namespace {
+
+class Copier : public RecordSink {
+ public:
+  Copier(Assembler& assembler, Capture& capture) : assembler_(assembler), capture_(capture) {}
+
+  void OnStack(const StackRecord& record) override {
+    capture_.at(record.head.header.kind)
+        .push_back({record.head,
+                    {record.kernel.begin(), record.kernel.end()},
+                    {record.user.begin(), record.user.end()},
+                    {record.links.begin(), record.links.end()}});
+  }
+  void OnTotals(const AbiTotals& /*totals*/) override {}
+  void OnCgroup(uint64_t id, std::string_view path) override { assembler_.OnCgroup(id, path); }
+  void OnProcessEvent(const ProcessEvent& event) override { assembler_.OnProcessEvent(event); }
+  void OnKernelCode(const KernelCodeEvent& event) override { assembler_.OnKernelCode(event); }
+
+ private:
+  Assembler& assembler_;
+  Capture& capture_;
+};
+
+}  // namespace
+
+Result<Capture> CaptureProcess(int32_t pid, Assembler& assembler) {
+  Capture capture;
+  Copier copier(assembler, capture);
+  const auto sampler = Sampler::Start({.frequency = 997, .scope = {.pid = pid}}, assembler.kernel(), 0, copier);
+  PROFD_TRY(sampler);
+  PROFD_TRY((*sampler)->SweepTotals());
+  for (const MonoTime until = MonoNow() + std::chrono::seconds(5); (*sampler)->Drain() < until;) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+  for (const AbiRecordKind kind : {kAbiSample, kAbiWait, kAbiWaker}) {
+    if (capture[kind].empty()) return Fail("process {} must both work and wait", pid);
+  }
+  return capture;
+}
+
+}  // namespace profd

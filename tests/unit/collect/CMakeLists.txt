@@ -1,0 +1,1 @@
+profd_test(unit collect profd_collect)
