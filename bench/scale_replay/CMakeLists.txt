@@ -1,2 +1,3 @@
 add_executable(scale_replay capture.cc scale_replay.cc)
+set_target_properties(scale_replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench/bin)
 target_link_libraries(scale_replay PRIVATE profd_collect profd_config profd_history profd_metrics)
