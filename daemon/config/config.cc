@@ -37,6 +37,11 @@ std::string UnknownKey(const std::string& prefix, const std::string& name) {
   return message;
 }
 
+std::string_view InvisibleCause(std::string_view text) {
+  if (text.find("\n\t") != std::string_view::npos) return "; indent with spaces, not tabs";
+  return text.find("\u00A0") == std::string_view::npos ? "" : "; replace its no-break spaces with plain ones";
+}
+
 class ConfigReader {
  public:
   ConfigReader(const std::string& path, const SamplerCheck& check) : path_(path), check_(check) {}
@@ -129,16 +134,16 @@ Config DefaultConfig(const MachineSize& machine) {
 }
 
 Result<Config> LoadConfig(const std::string& path, const SamplerCheck& check) {
-  const Result<std::string> text = ReadFile(path, kMaxConfigBytes);
+  Result<std::string> text = ReadFile(path, kMaxConfigBytes);
   if (!text) return Fail("cannot read the configuration: {}", text.error().message);
+  // yaml-cpp does not end a line at a lone CR, so a first comment would hide the whole file.
+  if (text->find('\n') == std::string::npos) std::ranges::replace(*text, '\r', '\n');
   ConfigReader reader(path, check);
   try {
     for (const YAML::Node& document : YAML::LoadAll(*text))
       PROFD_TRY(reader.ReadSection(document, document.Mark(), ""));
   } catch (const YAML::Exception& error) {
-    const bool tabs = text->find("\n\t") != std::string::npos;
-    return reader.At(error.mark,
-                     fmt::format("invalid YAML: {}{}", error.msg, tabs ? "; indent with spaces, not tabs" : ""));
+    return reader.At(error.mark, fmt::format("invalid YAML: {}{}", error.msg, InvisibleCause(*text)));
   }
   return WithDerivedValues(reader.config);
 }

@@ -79,12 +79,13 @@ push: {url: "https://example.org/", labels: {region: eu}}
   EXPECT_EQ(Load("http: {listen: off}")->listen, std::nullopt);
 }
 
-TEST_F(ConfigTest, AFileSavedOnWindowsReadsTheSame) {
+TEST_F(ConfigTest, LineEndsAndEncodingsMakeNoDifference) {
   const Config plain = *Load("sampling:\n  frequency: 99\nscope:\n  cgroups: [/a]\n");
   const std::string crlf = "sampling:\r\n  frequency: 99\r\nscope:\r\n  cgroups: [/a]\r\n";
   std::string utf16 = "\xFF\xFE";
   for (const char letter : crlf) utf16 += {letter, '\0'};
-  for (const std::string& text : {crlf, "\xEF\xBB\xBF" + crlf, utf16}) {
+  for (const std::string& text :
+       {crlf, "\xEF\xBB\xBF" + crlf, utf16, std::string("# note\rsampling: {frequency: 99}\rscope: {cgroups: /a}\r")}) {
     ASSERT_EQ(Problem(text), "no problem");
     EXPECT_TRUE(*Load(text) == plain);
   }
@@ -103,6 +104,7 @@ TEST_F(ConfigTest, AMistakeGivesTheFileTheLineAndWhatWasExpected) {
            {"sampling:\n  frequency: [1, 2]", 2, "expected a single value"},
            {"sampling:\n  frequency:49", 1, "with a space after the colon"},
            {"sampling:\n\tfrequency: 49", 2, "indent with spaces"},
+           {"state_dir:\u00A0/a\nsampling:\n  nmi: no", 2, "no-break spaces"},
            {"sampling: {nmi: maybe}", 1, "expected true or false"},
            {"history:\n  max_size: 256", 2, "expected at least 1"},
            {"history:\n  max_age: 7", 2, "history.max_age"},
