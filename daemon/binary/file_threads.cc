@@ -89,13 +89,14 @@ FileThreads::~FileThreads() {
   state_->thread_ended.wait_for(lock, kFileJobPatience, [&] { return state_->threads == 0; });
 }
 
-void FileThreads::Submit(uint64_t device, Job job) {
+bool FileThreads::Submit(uint64_t device, Job job) {
   const std::lock_guard lock(state_->mutex);
   State::Queue& queue = state_->queues[device];
-  if (queue.jobs.size() == kMaxJobsOfDevice) return;
+  if (queue.jobs.size() == kMaxJobsOfDevice) return false;
   queue.jobs.push_back(std::move(job));
   queue.filled.notify_one();
   state_->Staff(queue);
+  return true;
 }
 
 void FileThreads::Poll() {

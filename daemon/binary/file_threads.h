@@ -21,8 +21,8 @@ class FileThreads {
   FileThreads& operator=(const FileThreads&) = delete;
   ~FileThreads();
 
-  // A job is dropped if too many wait, so callers need a deadline.
-  void Submit(uint64_t device, Job job);
+  // False if too many wait already.
+  bool Submit(uint64_t device, Job job);
   // Runs the completions.
   void Poll();
 

@@ -35,7 +35,7 @@ BinaryReport ExplainFlaw(Flaw flaw, std::string_view path, std::string_view buil
     case Flaw::kForbidden:
       return report(
           "profd may not read it",
-          "give profd CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH; mount FUSE with allow_root, NFS with no_root_squash");
+          "give profd CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH; mount FUSE with allow_other, NFS with no_root_squash");
     case Flaw::kHung:
       return report("reading it took too long", "check that its file system answers");
     case Flaw::kCrashed:

@@ -62,7 +62,7 @@ HeldFile Hold(UniqueFd handle, const struct statx& status, const FileOrigin& ori
           .stamp = {status.stx_size, StampTime(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec)},
           .device = makedev(status.stx_dev_major, status.stx_dev_minor),
           .remote = remote,
-          .written_at = std::min({AsMonoTime(status.stx_mtime), AsMonoTime(status.stx_ctime), MonoNow()}),
+          .written_at = std::min(AsMonoTime(status.stx_nlink == 0 ? status.stx_mtime : status.stx_ctime), MonoNow()),
           .origin = origin};
 }
 

@@ -28,7 +28,7 @@ struct HeldFile {
   FileStamp stamp;
   uint64_t device = 0;
   bool remote = false;  // served over a network or by FUSE, so it may hang, or change unseen
-  MonoTime written_at;
+  MonoTime written_at;  // by ctime, which `cp -p` cannot set back, unless deleting the file has moved that
   FileOrigin origin;
 };
 

@@ -25,6 +25,7 @@ struct KnownFile {
     bool asked = false;      // some of them are with the reader
     MonoTime waiting_since;  // for any answer; zero if nothing is open
     MonoTime used_at;
+    std::string missing_id;
     Flaw flaw = Flaw::kNone;
     MonoTime retry_at;  // after a fatal flaw
 
@@ -60,7 +61,6 @@ struct KnownFile {
   std::shared_ptr<const ChangeWatcher::Watch> watch;
 
   std::string build_id;
-  bool lacks_debug_file = false;
   MonoTime fetching_until;  // names are pending while debuginfod is asked
 
   Questions tables;

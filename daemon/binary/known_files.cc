@@ -90,14 +90,16 @@ void KnownFiles::StartOpening(BinaryId id, KnownFile& file) {
       if ((opened->held = HoldPath(path))) break;
       ++opened->kernel_paths_missing;
     }
-    for (auto origin = origins.rbegin(); paths.empty() && !opened->held && origin != origins.rend(); ++origin) {
-      opened->held = HoldMappedFile(*origin);
+    for (const FileOrigin& origin : origins) {
+      if (paths.empty() && !opened->held) opened->held = HoldMappedFile(origin);
     }
     // A change between opening and watching shows in the stamp, which the reader checks.
     if (opened->held && watcher && !opened->held->remote) opened->watch = watcher->Add(opened->held->handle.get());
     return [this, id, opened] { OnOpened(id, *opened); };
   };
-  threads_.Submit(std::get<0>(file.key), std::move(job));
+  if (threads_.Submit(std::get<0>(file.key), std::move(job))) return;
+  file.opening_since = {};
+  Fail(id, file, Flaw::kHung);
 }
 
 void KnownFiles::OnOpened(BinaryId id, Opened& opened) {
@@ -205,21 +207,19 @@ void KnownFiles::OnOutcome(ReaderPool::Outcome& outcome) {
   questions.asked = false;
   questions.waiting_since = questions.size() > 0 ? now_ : MonoTime();
   waiting_.insert(outcome.binary);
-  if (source) return;
-
   file->build_id = reply.build_id;
   // A debug file may have been installed since the file was last open.
-  if (std::exchange(file->lacks_debug_file, reply.lacks_debug_file) && !reply.lacks_debug_file)
-    file->answers.ForgetFrames();
-  if (reply.flaw == Flaw::kStripped && reply.lacks_debug_file && file->fetching_until == MonoTime() &&
-      fetcher_.Fetch(file->build_id, now_)) {
+  if (!questions.missing_id.empty() && reply.missing_id.empty()) file->answers.ForgetFrames();
+  questions.missing_id = reply.missing_id;
+  const bool worth_fetching = source || reply.flaw == Flaw::kStripped;
+  if (worth_fetching && file->fetching_until == MonoTime() && fetcher_.Fetch(reply.missing_id, now_)) {
     file->fetching_until = now_ + kWaitForFetch;
   }
 }
 
 void KnownFiles::OnFetched(const DebugFetcher::Outcome& outcome) {
   for (const auto& [id, file] : files_) {
-    if (file->build_id != outcome.build_id) continue;
+    if (file->tables.missing_id != outcome.build_id && file->source.missing_id != outcome.build_id) continue;
     file->fetching_until = {};
     if (!outcome.fetched) continue;
     pool_.Close(id);
@@ -230,7 +230,7 @@ void KnownFiles::OnFetched(const DebugFetcher::Outcome& outcome) {
 }
 
 void KnownFiles::Poll(MonoTime now) {
-  now_ = std::max(now_, now);
+  now_ = std::max({now_, now, MonoNow()});  // the collector's time may lag, and deadlines must not
   const bool tidy = now_ - tidied_at_ >= kTidyPeriod || held_.size() > kMaxHeldFiles;
   if (tidy) {
     tidied_at_ = now_;

@@ -26,8 +26,8 @@ void Transfer(auto& wire, Request& it) {
   wire(it.kind, it.session, it.stamp.size, it.stamp.modified_ns, it.text, it.positions, it.rule_positions, it.symbols);
 }
 void Transfer(auto& wire, Reply& it) {
-  wire(it.wanted.kind, it.wanted.build_id, it.wanted.link, it.flaw, it.build_id, it.lacks_debug_file, it.rules,
-       it.names, it.sources, it.matches, it.cpu_ns, it.memory_bytes);
+  wire(it.wanted.kind, it.wanted.build_id, it.wanted.link, it.flaw, it.build_id, it.missing_id, it.rules, it.names,
+       it.sources, it.matches, it.cpu_ns, it.memory_bytes);
 }
 
 namespace {
@@ -85,9 +85,10 @@ std::optional<Request> DecodeRequest(std::string_view bytes) { return DecodeMess
 
 std::optional<Reply> DecodeReply(std::string_view bytes) {
   std::optional<Reply> reply = DecodeMessage<Reply>(bytes);
-  if (!reply || reply->flaw > Flaw::kChanged || reply->wanted.kind > WantedFile::Kind::kShared ||
-      !IsBuildId(reply->build_id) || !IsBuildId(reply->wanted.build_id) || reply->wanted.link.size() > kMaxWireText ||
-      reply->cpu_ns < 0 || reply->cpu_ns > kMaxWireUsage || reply->memory_bytes > kMaxWireUsage) {
+  if (!reply || reply->flaw > Flaw::kForbidden || reply->wanted.kind > WantedFile::Kind::kShared ||
+      !IsBuildId(reply->build_id) || !IsBuildId(reply->missing_id) || !IsBuildId(reply->wanted.build_id) ||
+      reply->wanted.link.size() > kMaxWireText || reply->cpu_ns < 0 || reply->cpu_ns > kMaxWireUsage ||
+      reply->memory_bytes > kMaxWireUsage) {
     return std::nullopt;
   }
   std::erase_if(reply->rules, [](const UnwindRow& row) { return !IsSoundRule(row.rule); });

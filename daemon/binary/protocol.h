@@ -59,8 +59,9 @@ enum class Flaw : uint8_t {
   // With these it gives nothing.
   kNotElf,
   kChanged,
-  kGone,
   kForbidden,
+  // Only the daemon finds these.
+  kGone,
   kHung,
   kCrashed,
   kNoReader,
@@ -85,7 +86,7 @@ struct Reply {
   WantedFile wanted;
   Flaw flaw = Flaw::kNone;
   std::string build_id;
-  bool lacks_debug_file = false;
+  std::string missing_id;  // the build ID of a debug file that would help, and was not found
   std::vector<UnwindRow> rules;
   std::vector<NamedRange> names;
   std::vector<SourceRow> sources;  // for kKernelSource, one for each position

@@ -12,15 +12,16 @@ constexpr size_t kMaxUnanswered = 16;
 
 }  // namespace
 
-Result<std::unique_ptr<ReaderLink>> ReaderLink::Start(bool lines, size_t memory, Wakeups& wakeups) {
+Result<std::unique_ptr<ReaderLink>> ReaderLink::Start(bool lines, size_t memory, Wakeups& wakeups, MonoTime now) {
   Result<ChildProcess> child = ChildProcess::Start({lines ? "lines" : "names", std::to_string(memory)});
   PROFD_TRY(child);
-  return std::make_unique<ReaderLink>(std::move(*child), wakeups);
+  return std::make_unique<ReaderLink>(std::move(*child), wakeups, now);
 }
 
-ReaderLink::ReaderLink(ChildProcess child, Wakeups& wakeups) : child_(std::move(child)), wakeups_(wakeups) {
+ReaderLink::ReaderLink(ChildProcess child, Wakeups& wakeups, MonoTime now)
+    : child_(std::move(child)), wakeups_(wakeups) {
   wakeups_.Watch(socket()->get());
-  Send({.kind = Request::Kind::kClose}, MonoNow());  // so that no file is blamed for the time that starting takes
+  Send({.kind = Request::Kind::kClose}, now);  // so that no file is blamed for the time that starting takes
 }
 
 ReaderLink::~ReaderLink() { wakeups_.Forget(socket()->get()); }

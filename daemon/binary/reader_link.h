@@ -19,8 +19,8 @@ class ReaderLink {
     Reply reply;
   };
 
-  static Result<std::unique_ptr<ReaderLink>> Start(bool lines, size_t memory, Wakeups& wakeups);
-  ReaderLink(ChildProcess child, Wakeups& wakeups);
+  static Result<std::unique_ptr<ReaderLink>> Start(bool lines, size_t memory, Wakeups& wakeups, MonoTime now);
+  ReaderLink(ChildProcess child, Wakeups& wakeups, MonoTime now);
   ReaderLink(const ReaderLink&) = delete;
   ReaderLink& operator=(const ReaderLink&) = delete;
   ~ReaderLink();

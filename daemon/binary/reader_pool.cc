@@ -74,7 +74,7 @@ void ReaderPool::Attach(Key key, Session& session, MonoTime now) {
   std::unique_ptr<ReaderLink>& reader = LaneOf(key, session).shared;
   if (!reader && now >= no_start_before_) {
     const ReaderBudget budget = BudgetForReaders(options_->memory_limit);
-    if (auto started = ReaderLink::Start(options_->lines, key.source ? budget.source : budget.tables, wakeups_)) {
+    if (auto started = ReaderLink::Start(options_->lines, key.source ? budget.source : budget.tables, wakeups_, now)) {
       reader = std::move(*started);
     } else {
       no_start_before_ = now + kPauseAfterFailedStart;

@@ -67,6 +67,11 @@ bool ServedFile::Changed() const {
 
 // Leaves either the tables, or in `reply` a flaw or a wanted file.
 void ServedFile::Load(const Request& request, const std::function<void(size_t)>& make_room, Reply& reply) {
+  // FUSE checks the user at every call, even on an open file.
+  if (struct stat status{}; fstat(main_.file.get(), &status) != 0) {
+    reply.flaw = Flaw::kForbidden;
+    return;
+  }
   const FileStamp stamp = CurrentStamp(main_.file.get());
   Result<ElfFile> main = ElfFile::Open(main_.file.get());
   const std::string build_id = main ? main->BuildId() : "";
@@ -93,7 +98,9 @@ void ServedFile::Load(const Request& request, const std::function<void(size_t)>&
 
   const auto find = [&](DebugSlot& slot, WantedFile::Kind kind, const DebugLink& link) {
     if (!std::exchange(slot.wanted, true)) reply.wanted = {kind, link.build_id, link.path.substr(0, kKiB)};
-    return Choose(slot, link);
+    std::optional<ElfFile> chosen = Choose(slot, link);
+    missing_id_ = chosen ? "" : link.build_id;
+    return chosen;
   };
   std::optional<ElfFile> debug;
   std::optional<ElfFile> shared;
@@ -101,7 +108,6 @@ void ServedFile::Load(const Request& request, const std::function<void(size_t)>&
     DebugLink link = main->SeparateDebugLink().value_or(DebugLink{});
     link.build_id = build_id;
     if (!link.path.empty() || !build_id.empty()) debug = find(debug_, WantedFile::Kind::kSeparate, link);
-    lacks_debug_file_ = !debug;
   }
   if (const auto link = (debug ? *debug : *main).SharedDebugLink(); link && IsAboutSource(request.kind)) {
     if (reply.wanted.kind == WantedFile::Kind::kNone) shared = find(shared_, WantedFile::Kind::kShared, *link);
@@ -124,7 +130,7 @@ Reply ServedFile::Serve(const Request& request, const std::function<void(size_t)
   answers_->ReleasePages();
   if (Changed()) return {.flaw = Flaw::kChanged};
   reply.build_id = build_id_;
-  reply.lacks_debug_file = lacks_debug_file_;
+  reply.missing_id = missing_id_;
   return reply;
 }
 

@@ -45,7 +45,7 @@ class ServedFile {
   std::string build_id_;
   DebugSlot debug_;
   DebugSlot shared_;
-  bool lacks_debug_file_ = false;
+  std::string missing_id_;
   std::unique_ptr<Answers> answers_;
 };
 
