@@ -1,0 +1,215 @@
+#include "daemon/binary/find_functions.h"
+#include "daemon/elf/short_name.h"
+#include "tests/support/requirements.h"
+#include "tests/unit/binaries/namer.h"
+
+namespace profd::test {
+namespace {
+
+using testing::Contains;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+// As Namer::Text gives it.
+std::string TrueText(const std::vector<TrueFrame>& frames, bool lines) {
+  std::string text;
+  for (const TrueFrame& frame : frames) {
+    text += (text.empty() ? "" : " ") + ShortName(frame.function);
+    const std::string position = frame.position.substr(frame.position.rfind('/') + 1);
+    if (lines && !position.ends_with(":?") && !position.ends_with(":0")) text += "@" + position;
+  }
+  return text;
+}
+
+// `truth` is `program` before it was stripped, compressed or whatever.
+void ExpectFramesOfAddr2line(const std::string& program, const std::string& truth, BinaryOptions options = {}) {
+  const std::vector<Instruction> code = CodeOf(truth, "hidden");
+  const auto expected = Addr2line(truth, code);
+  ASSERT_TRUE(std::ranges::any_of(expected, [](const auto& frames) { return frames.size() == 3; }));
+  for (const bool lines : {false, true}) {
+    options.lines = lines;
+    Namer namer(options);
+    const std::vector<std::string> stacks = namer.At(namer.Open(program), code);
+    for (size_t i = 0; i < code.size(); ++i) EXPECT_EQ(stacks[i], TrueText(expected[i], lines)) << code[i].text;
+  }
+}
+
+TEST(Dwarf, FramesAndLinesAreThoseOfAddr2line) {
+  const TempDir dir;
+  const std::vector<Command> builds = {
+      {"gcc", "-gdwarf-5"},
+      {"gcc", "-gdwarf-4", "-no-pie", "-fuse-ld=gold"},
+      {"gcc", "-g", "-gz", "-static"},
+      {"gcc", "-g", "-gz=zlib-gnu"},
+      {"gcc", "-gdwarf-4", "-flto"},
+      {"gcc", "-g", "-fuse-ld=mold", "-ffunction-sections", "-Wl,--gc-sections"},
+      {"clang-16", "-gdwarf-4", "-fuse-ld=lld"},
+      {"musl-gcc", "-g"},
+  };
+  for (const Command& build : builds) {
+    SCOPED_TRACE(testing::PrintToString(build));
+    const std::string program = BuildNested(dir.Path("program"), Command(build.begin() + 1, build.end()), build[0]);
+    ExpectFramesOfAddr2line(program, program);
+  }
+}
+
+// This addr2line cannot read clang's DWARF 5, but the code is the same with either version.
+TEST(Dwarf, ClangsVersion5GivesWhatItsVersion4Does) {
+  const TempDir dir;
+  ExpectFramesOfAddr2line(BuildNested(dir.Path("new"), {"-gdwarf-5"}, "clang-16"),
+                          BuildNested(dir.Path("old"), {"-gdwarf-4"}, "clang-16"));
+}
+
+TEST(Dwarf, WhatDwzMovedToASharedFileIsFound) {
+  const TempDir dir;
+  const std::string truth = BuildNested(dir.Path("truth"), {"-g"});
+  const std::string program = dir.Write("program", ReadText(truth));
+  const std::string twin = dir.Write("twin", ReadText(truth));
+  OutputOf({"dwz", "-m", dir.Path("shared.debug"), "-M", "/usr/lib/debug/shared.debug", program, twin});
+  ExpectFramesOfAddr2line(program, truth, {.debug_directories = {dir.path()}});
+}
+
+TEST(Dwarf, TheCLibraryIsNamedThroughItsDebugPackage) {
+  PROFD_REQUIRE(Exists(PathByBuildId("/usr/lib/debug", kLibc)), "libc6-dbg is not installed");
+  std::vector<Instruction> code = Disassemble(kLibc, {"--start-address=0x90000", "--stop-address=0xa0000"});
+  std::erase_if(code, [i = 0](const Instruction& each) mutable {
+    return ++i % 5 != 0 || each.text.find("nop") != std::string::npos || each.text.starts_with("xchg   %ax");
+  });
+  const auto expected = Addr2line(kLibc, code);
+  Namer namer;
+  const std::vector<std::string> stacks = namer.At(namer.Open(kLibc), code);
+  int inlined = 0;
+  for (size_t i = 0; i < code.size(); ++i) {
+    // The outermost function has aliases, and addr2line picks another.
+    const auto inner = [](const std::string& text) { return text.substr(0, text.rfind(' ') + 1); };
+    ASSERT_EQ(inner(stacks[i]), inner(TrueText(expected[i], false))) << std::hex << code[i].address;
+    ASSERT_THAT(stacks[i], testing::Not(HasSubstr("+0x")));
+    inlined += expected[i].size() > 1 ? 1 : 0;
+  }
+  EXPECT_GT(inlined, 500);
+}
+
+TEST(Symbols, PltStubsAreNamedAfterTheirTargets) {
+  const TempDir dir;
+  for (const Command& flags : std::vector<Command>{{},
+                                                   {"-Wl,-z,now"},
+                                                   {"-fcf-protection", "-Wl,-z,ibtplt"},
+                                                   {"-fuse-ld=gold"},
+                                                   {"-fuse-ld=lld"},
+                                                   {"-fuse-ld=mold"}}) {
+    SCOPED_TRACE(testing::PrintToString(flags));
+    const std::string program = BuildNested(dir.Path("program"), flags);
+    Namer namer;
+    const BinaryId binary = namer.Open(program);
+    // objdump cannot name every linker's stubs, but the source shows that this call is of clock.
+    const std::vector<Instruction> code = CodeOf(program, "exported");
+    const auto call = std::ranges::find_if(code, [](const Instruction& each) {
+      return each.text.starts_with("call") && each.text.find("<hidden>") == std::string::npos;
+    });
+    ASSERT_NE(call, code.end());
+    const uint64_t stub = FromHex(call->text.substr(call->text.rfind("0x")));
+    EXPECT_EQ(namer.At(binary, stub), "clock@plt");
+    ASSERT_NE(namer.Rule(binary, stub), nullptr);
+  }
+}
+
+TEST(Languages, CppNamesAreQualifiedAndShort) {
+  const TempDir dir;
+  for (const char* compiler : {"g++", "clang++-16"}) {
+    const std::string program = BuildNested(dir.Path("program"), {"-g"}, compiler);
+    std::vector<Instruction> code = Disassemble(program);
+    std::erase_if(code, [](const Instruction& each) { return each.function.find("Fill") == std::string::npos; });
+    Namer namer;
+    EXPECT_THAT(namer.At(namer.Open(program), code),
+                Contains("shop::(anonymous namespace)::Weigh shop::Basket<long>::operator+= shop::Basket<long>::Fill"))
+        << compiler;
+  }
+}
+
+TEST(Languages, RustNamesAreDemangledInBothSchemes) {
+  const TempDir dir;
+  const std::string program = dir.Path("nested");
+  for (const Command& flags : std::vector<Command>{{}, {"-Csymbol-mangling-version=v0"}}) {
+    OutputOf(Concat({"/usr/bin/rustc", "-O", "-g", "-o", program, NestedSource("rs")}, flags));
+    const std::string symbols = OutputOf({"nm", "-j", program});
+    const auto lines = Split(symbols, '\n');
+    const auto method = std::ranges::find_if(lines, [](auto line) { return line.find("5weigh") != std::string::npos; });
+    ASSERT_NE(method, lines.end());
+    Namer namer;
+    EXPECT_THAT(namer.At(namer.Open(program), CodeOf(program, std::string(*method))),
+                Contains(testing::EndsWith("nested::innermost <nested::Basket as nested::Weigh>::weigh")));
+  }
+}
+
+TEST(Languages, StrippedGoHasTheFramesAndLinesThatItsDwarfWould) {
+  const TempDir dir;
+  for (const char* mode : {"-buildmode=exe", "-buildmode=pie"}) {
+    SCOPED_TRACE(mode);
+    const std::string truth = dir.Path("truth");
+    OutputOf({"/usr/bin/go", "build", mode, "-o", truth, NestedSource("go")},
+             {.env = {"GOCACHE=" + dir.Path("cache")}});
+    OutputOf({"strip", "-o", dir.Path("program"), truth});
+    const std::vector<Instruction> code = CodeOf(truth, "main.outer");
+    const auto expected = Addr2line(truth, code);
+    Namer namer({.lines = true});
+    const std::vector<std::string> stacks = namer.At(namer.Open(dir.Path("program")), code);
+    EXPECT_THAT(stacks, Contains("main.(*basket).weigh@nested.go:8 main.middle@nested.go:10 main.outer@nested.go:15"));
+    // For Go, addr2line gives the innermost frame the name of the outermost.
+    const auto rest = [](const std::string& text) { return text.substr(text.find('@')); };
+    for (size_t i = 0; i < code.size(); ++i)
+      EXPECT_EQ(rest(stacks[i]), rest(TrueText(expected[i], true))) << code[i].text;
+
+    const auto found = FindFunctions({}, std::vector<MappedFile>{{.path = dir.Path("program")}}, "main.middle");
+    ASSERT_TRUE(found.at(0));
+    EXPECT_THAT(found[0]->inlined_into, ElementsAre("main.outer"));
+  }
+}
+
+TEST(KernelDebugFiles, AnImageAndAnUnlinkedModuleGiveTheFramesOfAddr2line) {
+  const TempDir dir;
+  const std::string other = BuildNested(dir.Path("other"), {"-g", "-Dmiddle=wrong"});
+  for (const Command& flags : std::vector<Command>{{"-g"}, {"-g", "-r", "-nostdlib", "-Wl,--build-id"}}) {
+    const std::string file = BuildNested(dir.Path("file"), flags);
+    const std::vector<Instruction> code = CodeOf(file, "hidden");
+    const auto expected = Addr2line(file, code, flags.size() > 1 ? Command{"-j", ".text"} : Command{});
+    Namer namer({.lines = true});
+    const BinaryId binary = namer->OpenKernelDebugFile({dir.Path("absent"), other, file}, BuildIdOf(file));
+    const auto at = [&](std::string_view symbol, uint64_t offset) {
+      return namer.Text(namer.Await([&] { return namer->KernelFramesAt(binary, "module", symbol, offset); }));
+    };
+    for (size_t i = 0; i < code.size(); ++i) {
+      EXPECT_EQ(at("hidden", code[i].address - code[0].address), TrueText(expected[i], true));
+    }
+    EXPECT_EQ(at("hidden", 4096), "");
+    EXPECT_EQ(at("no_such_function", 0), "");
+  }
+}
+
+TEST(FindFunctions, GivesCodeColdPartsInlinedCallsAndNearNames) {
+  const TempDir dir;
+  const std::string program = BuildNested(dir.Path("program"), {"-g"}, "g++");
+  const auto find = [&](std::string_view glob) {
+    return FindFunctions({}, std::vector<MappedFile>{{.path = program}}, glob).at(0).value();
+  };
+  const FunctionMatches checkout = find("shop::Check*");
+  ASSERT_EQ(checkout.functions.size(), 1U);
+  std::string code;
+  for (const Instruction& each : CodeOf(program, "_ZN4shop8CheckoutEl")) code += each.bytes;
+  EXPECT_EQ(checkout.functions[0].body.code, code);
+  EXPECT_EQ(checkout.functions[0].body.file_offset, OffsetOf(program, "_ZN4shop8CheckoutEl"));
+  ASSERT_EQ(checkout.functions[0].cold_parts.size(), 1U);
+  EXPECT_EQ(checkout.functions[0].cold_parts[0].file_offset, OffsetOf(program, "_ZN4shop8CheckoutEl.cold"));
+
+  EXPECT_THAT(find("*::Weigh").functions, IsEmpty());
+  EXPECT_THAT(find("*::Weigh").inlined_into, ElementsAre(HasSubstr("Fill")));
+  EXPECT_THAT(find("shop::Chekout").near_matches, Contains("shop::Checkout"));
+
+  const std::string absent = dir.Path("absent");
+  const auto others = FindFunctions({}, std::vector<MappedFile>{{.path = absent}, {.path = kLibc}}, "strlen");
+  EXPECT_THAT(others.at(0).error().message, HasSubstr("No such file"));
+  EXPECT_TRUE(others.at(1).value().functions.at(0).indirect);
+}
+
+}  // namespace
+}  // namespace profd::test

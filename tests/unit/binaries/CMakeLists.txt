@@ -1,0 +1,1 @@
+profd_test(unit binaries profd_binary)

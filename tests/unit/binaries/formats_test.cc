@@ -1,0 +1,140 @@
+#include <fcntl.h>
+
+#include <map>
+
+#include "daemon/binary/protocol.h"
+#include "daemon/binary/range_map.h"
+#include "daemon/elf/bare_code.h"
+#include "daemon/elf/short_name.h"
+#include "daemon/elf/x86.h"
+#include "profd/base/unique_fd.h"
+#include "tests/unit/binaries/namer.h"
+
+namespace profd::test {
+namespace {
+
+TEST(ShortName, ReadsAsAPersonWouldSayIt) {
+  const std::map<std::string, std::string> expected = {
+      {"memcpy@@GLIBC_2.14", "memcpy"},
+      {"parse.isra.0.cold", "parse"},
+      {"__GI___libc_read", "__libc_read"},
+      {"_ZN4shop8CheckoutEl", "shop::Checkout"},
+      {"_ZNK4shop6BasketIlE4FillEl.constprop.0", "shop::Basket<long>::Fill"},
+      {"_ZN12_GLOBAL__N_15WeighEl", "(anonymous namespace)::Weigh"},
+      {"_ZNSt6vectorIiSaIiEE9push_backERKi", "std::vector<...>::push_back"},
+      {"_ZN3FooclEv", "Foo::operator()"},
+      {"_ZN3FoolsEi", "Foo::operator<<"},
+      {"_Z4nameB5cxx11v", "name"},
+      {"_ZZ4mainENKUlvE_clEv", "main::{lambda#1}::operator()"},
+      {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+      {"_RNvCs15kBYyAo9fc_7mycrate7example", "mycrate::example"},
+      {"_Znot mangled", "_Znot mangled"},
+  };
+  for (const auto& [symbol, name] : expected) EXPECT_EQ(ShortName(symbol), name);
+  EXPECT_EQ(ShortName(std::string(100'000, 'x')).size(), kMaxNameSize);
+}
+
+const std::vector<Instruction>& LoaderCode() {
+  static const std::vector<Instruction> kCode = Disassemble(kLoader, {"--stop-address=0xc000"});
+  return kCode;
+}
+
+TEST(X86, InstructionsHaveTheSizesThatObjdumpGives) {
+  ASSERT_GT(LoaderCode().size(), 5000U);
+  for (const Instruction& each : LoaderCode()) {
+    const auto decoded = DecodeX86(each.bytes + std::string(15, '\x90'));
+    ASSERT_TRUE(decoded) << each.text;
+    ASSERT_EQ(decoded->size, each.bytes.size()) << each.text;
+  }
+}
+
+// readelf's table for a file: the CFA as "rsp+16" and the saved registers as "rbx=c-16", from each address on.
+std::map<uint64_t, std::string> ReadelfRules(const std::string& path) {
+  const std::string listing = OutputOf({"readelf", "-wNF", path});
+  std::map<uint64_t, std::string> rules;
+  std::vector<std::string_view> columns;
+  for (const std::string_view line : Split(listing, '\n')) {
+    const std::vector<std::string_view> fields = Split(line, ' ');
+    if (line.find(" FDE ") != std::string_view::npos) {
+      rules[FromHex(line.substr(line.find("pc=") + 3))] = "";
+      rules.try_emplace(FromHex(line.substr(line.find("..") + 2)), "");
+    } else if (fields[0] == "LOC") {
+      columns = fields;
+    } else if (fields[0].size() == 16 && fields.size() == columns.size()) {
+      std::string& rule = rules[FromHex(line)] = fields[1];
+      for (size_t i = 2; i < fields.size(); ++i) {
+        if (fields[i] != "u") rule += fmt::format(" {}={}", columns[i], fields[i]);
+      }
+    }
+  }
+  return rules;
+}
+
+std::string LikeReadelf(const UnwindRule& rule) {
+  const auto names = Split("rax rdx rcx rbx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 ra", ' ');
+  std::string text =
+      rule.cfa_expression.empty() ? fmt::format("{}{:+}", names[rule.cfa_register], rule.cfa_offset) : "exp";
+  for (const RegisterRule& saved : rule.registers) text += fmt::format(" {}=c{:+}", names[saved.target], saved.offset);
+  return text;
+}
+
+TEST(UnwindRules, AreThoseThatReadelfPrints) {
+  std::map<uint64_t, std::string> truth = ReadelfRules(kLoader);
+  std::erase_if(truth, [](const auto& each) {
+    return each.first == 0 || !each.second.ends_with("ra=c-8") || each.second.find("=exp") != std::string::npos;
+  });
+  ASSERT_GT(truth.size(), 1000U);
+  ASSERT_EQ(LoaderCode()[0].address, LoaderCode()[0].offset);
+  Namer namer;
+  const BinaryId loader = namer.Open(kLoader);
+  for (const auto& [address, expected] : truth) namer->RuleAt(loader, address);
+  for (const auto& [address, expected] : truth) {
+    const UnwindRule* rule = namer.Rule(loader, address);
+    ASSERT_NE(rule, nullptr) << std::hex << address;
+    ASSERT_EQ(LikeReadelf(*rule), expected) << std::hex << address;
+  }
+}
+
+TEST(UnwindRules, WorkedOutFromInstructionsAgreeWithTheCompilers) {
+  const UniqueFd fd(open(kLoader, O_RDONLY));
+  const Result<ElfFile> file = ElfFile::Open(fd.get());
+  ASSERT_TRUE(file);
+  const BareCode bare(*file, AllStarts({*file}), [](uint64_t) { return false; });
+  int compared = 0;
+  for (const auto& [address, expected] : ReadelfRules(kLoader)) {
+    const WalkedRow* row = bare.Find(address);
+    const bool in_code = address < LoaderCode().back().address;  // the assembly further on keeps no convention
+    if (row == nullptr || !in_code || !expected.starts_with("rsp") || row->state.depth == FrameState::kUnknown)
+      continue;
+    ++compared;
+    EXPECT_EQ(fmt::format("rsp+{}", row->state.depth), expected.substr(0, expected.find(' '))) << std::hex << address;
+  }
+  EXPECT_GT(compared, 300);
+}
+
+TEST(RangeMap, ALaterRangeFillsOnlyTheGaps) {
+  RangeMap<char> map;
+  map.Fill({2, 4}, 'a');
+  map.Fill({6, 7}, 'b');
+  map.Fill({9, 3}, 'x');
+  map.Fill({1, 9}, 'c');
+  map.Fill({3, 4}, 'x');
+  std::string seen;
+  for (uint64_t at = 0; at < 10; ++at) seen += map.Find(at) == nullptr ? '.' : *map.Find(at);
+  EXPECT_EQ(seen, ".caaccbcc.");
+}
+
+TEST(Replies, AReaderCannotSendWhatWouldHarmTheDaemon) {
+  const std::string good = Encode(Reply{.build_id = "abc123", .rules = {{{1, 2}, RuleForDepth(24)}}});
+  ASSERT_TRUE(DecodeReply(good));
+  EXPECT_EQ(DecodeReply(good)->rules.at(0).rule.registers.at(0).offset, -8);
+  for (size_t size = 0; size < good.size(); ++size) EXPECT_FALSE(DecodeReply(good.substr(0, size))) << size;
+
+  EXPECT_FALSE(DecodeReply(Encode(Reply{.wanted = {WantedFile::Kind::kSeparate, "../../etc/shadow"}})));
+  const UnwindRule wild{.registers = {{.target = 200}}};
+  EXPECT_THAT(DecodeReply(Encode(Reply{.rules = {{{1, 2}, wild}}}))->rules, testing::IsEmpty());
+  EXPECT_THAT(DecodeReply(Encode(Reply{.names = {NamedRange{}}}))->names, testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace profd::test
