@@ -100,7 +100,7 @@ class Replay {
   int64_t stacks_ = 0;
 };
 
-Result<> Measure(int32_t pid, int cpus, int threads, const std::string& directory) {
+Result<> PrintRow(int32_t pid, int cpus, int threads, const std::string& directory) {
   const CollectorOptions options = DefaultConfig({.cpus = cpus, .memory = 4096 * kMiB * cpus}).collector;
   const auto assembler = Assembler::Create(options);
   PROFD_TRY(assembler);
@@ -148,9 +148,9 @@ Result<> Measure(int32_t pid, int cpus, int threads, const std::string& director
 
 int main(int argc, char** argv) {
   if (argc > 1 && argv[1] == profd::kReaderFlag) return profd::RunReader({argv, static_cast<size_t>(argc)});
-  const profd::Result<> done = argc == 5
-                                   ? profd::Measure(std::stoi(argv[1]), std::stoi(argv[2]), std::stoi(argv[3]), argv[4])
-                                   : profd::Fail("usage: scale_replay PID CPUS THREADS STATE_FOLDER");
+  const profd::Result<> done =
+      argc == 5 ? profd::PrintRow(std::stoi(argv[1]), std::stoi(argv[2]), std::stoi(argv[3]), argv[4])
+                : profd::Fail("usage: scale_replay PID CPUS THREADS STATE_FOLDER");
   if (!done) fmt::print(stderr, "{}\n", done.error().message);
   return done ? 0 : 1;
 }
