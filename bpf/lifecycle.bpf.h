@@ -69,6 +69,18 @@ int BPF_PROG(on_rename, struct task_struct* task) {
   return 0;
 }
 
+// A thread can be reaped, and so missed by a sweep, while it still waits for a CPU on which to make its last switch.
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(on_thread_exit, struct task_struct* task) {
+  struct Thread* thread = thread_of(task);
+  struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
+  if (!scratch) return 0;
+  if (settings.counter_count) credit_counters(task);
+  send_totals(task, thread, scratch, bpf_ktime_get_ns(), 0);
+  release_scratch(scratch);
+  return 0;
+}
+
 // A thread notices a move at its next switch, which a blocked one may never make.
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup* cgroup, const char* path, struct task_struct* task) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
 namespace profd {
 namespace {
@@ -113,12 +114,26 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   TakeCounters(span, totals, segment);
   TakeWaits(span, totals, segment);
   span.booked_until = totals.header.time;
-  if (!segment.pieces.empty() || segment.totals != ThreadTotals{}) {
-    pending_bytes_ += sizeof(Segment);
-    slice_.segments.push_back(std::move(segment));
-  }
+  if (!segment.pieces.empty() || segment.totals != ThreadTotals{}) File(span, std::move(segment));
   span.ended = (totals.flags & kAbiSpanEnded) != 0;
   if (span.ended && !sweeping_) spans_.erase(totals.thread.span);
+}
+
+// A thread that reports twice under one name, as it does when it exits, has one segment for its stacks to divide.
+void Ledger::File(Span& span, Segment segment) {
+  std::vector<Segment>& segments = slice_.segments;
+  Segment* earlier = span.last_segment < segments.size() ? &segments[span.last_segment] : nullptr;
+  if (earlier == nullptr || std::memcmp(&earlier->thread, &segment.thread, sizeof(AbiThread)) != 0) {
+    span.last_segment = segments.size();
+    segments.push_back(std::move(segment));
+    pending_bytes_ += sizeof(Segment);
+    return;
+  }
+  earlier->totals += segment.totals;
+  earlier->hardirq += segment.hardirq;
+  earlier->user_ticks += segment.user_ticks;
+  earlier->system_ticks += segment.system_ticks;
+  std::ranges::move(segment.pieces, std::back_inserter(earlier->pieces));
 }
 
 void Ledger::TakeTimes(Span& span, const AbiTotals& totals, Segment& segment) {

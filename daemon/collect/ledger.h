@@ -44,12 +44,14 @@ class Ledger {
     std::vector<Piece> samples;
     std::vector<EndedWait> ended_waits;
     std::vector<std::shared_ptr<Sighting>> sightings;  // of waits that are yet to be booked to their end
+    size_t last_segment = 0;  // a guess at its place in the slice
     int missed_sweeps = 0;
     bool ended = false;
   };
 
   Span& SpanOf(const AbiThread& thread, const TraceRef& trace, const AbiStack& record);
   static std::shared_ptr<Sighting> SightingOf(Span& span, uint64_t began);
+  void File(Span& span, Segment segment);
   static void TakeTimes(Span& span, const AbiTotals& totals, Segment& segment);
   void TakeCounters(Span& span, const AbiTotals& totals, Segment& segment) const;
   static void TakeWaits(Span& span, const AbiTotals& totals, Segment& segment);

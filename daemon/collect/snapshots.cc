@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/unwind/cut.h"
+
 namespace profd {
 namespace {
 
@@ -67,11 +69,11 @@ UserSnapshot UserPartOf(const StackRecord& record, std::array<StackRange, kAbiMa
 std::string_view WhyNotCopied(uint64_t user_state) {
   switch (user_state) {
     case kAbiUserNoRoom:
-      return "ring full";
+      return Explain(Cut::kRingFull).reason;
     case kAbiUser32Bit:
       return "32-bit program";
     case kAbiUserOtherNamespace:
-      return "outside the pid namespace";
+      return Explain(Cut::kOtherNamespace).reason;
     case kAbiUserUnsafeKernel:
       return "kernel too old";
     default:
