@@ -58,6 +58,7 @@ std::string StacksJson(const StackLines& stacks) {
 
 std::vector<std::string> PageNotes(const PageProfiles& profiles, const Selection& selection) {
   std::vector<std::string> notes = SelectionNotes(*profiles.shown, selection);
+  if (profiles.threads != nullptr && profiles.threads->info.ids_dropped) notes.emplace_back(kIdsDroppedNote);
   if (profiles.baseline == nullptr) return notes;
   notes.insert(notes.begin(), profiles.scaling.explanation + " A box is as wide as both sides together.");
   for (const std::string& note : SelectionNotes(*profiles.baseline, selection)) {

@@ -53,6 +53,7 @@ class PprofWriter {
 
   std::string Write() {
     for (const Column& column : columns_) WriteValueType(pprof::profile::kSampleType, column.name, column.unit);
+    LeadWithProgram();
     for (const Sample& sample : profile_.samples()) {
       if (Includes(type_, sample.key.type)) WriteSample(sample);
     }
@@ -96,6 +97,18 @@ class PprofWriter {
     for (const std::string& comment : recording::WriteComments(profile_, options_.thread_totals)) {
       top.add_int64(pprof::profile::kComment, Text(comment));
     }
+  }
+
+  // pprof titles its reports with the first mapping. An unnamed one leaves the title out.
+  void LeadWithProgram() {
+    std::set<StringId> programs;
+    for (size_t id = 0; id < names_.frame_count(); ++id) {
+      const Frame frame = names_[static_cast<FrameId>(id)];
+      const std::string_view module = names_[frame.module];
+      const bool is_library = module.starts_with('[') || module.find(".so") != std::string_view::npos;
+      if (frame.kind == FrameKind::kUser && !module.empty() && !is_library) programs.insert(frame.module);
+    }
+    MappingId({.module = programs.size() == 1 ? *programs.begin() : StringId::kEmpty});
   }
 
   uint64_t MappingId(const Frame& frame) {

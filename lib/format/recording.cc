@@ -13,6 +13,7 @@ constexpr std::string_view kInfoComment = "#profd.info?";
 constexpr std::string_view kGapComment = "#profd.gap?";
 constexpr std::string_view kThreadComment = "#profd.thread?";
 constexpr std::string_view kCounterPrefix = "counter.";
+constexpr auto kGrainNames = std::to_array<std::string_view>({"cpu_grain", "runnable_grain", "blocked_grain"});
 
 constexpr auto kInfoDurations = std::to_array<Field<ProfileInfo, Duration>>({
     {"observed_ns", &ProfileInfo::observed},
@@ -54,6 +55,10 @@ Parameters InfoParameters(const ProfileInfo& info) {
   AddNumbers(kRangeEnds, info.range, out);
   AddNumbers(kInfoDurations, info, out);
   AddNumbers(kInfoCounts, info, out);
+  for (size_t type = 0; type < info.grain.size(); ++type) {
+    if (info.grain[type] != 0) out.emplace_back(kGrainNames[type], std::to_string(info.grain[type]));
+  }
+  if (info.ids_dropped) out.emplace_back("ids_dropped", "1");
   return out;
 }
 
@@ -89,6 +94,10 @@ class CommentReader {
       if (name == "measure") info.measure.name = text;
       if (name == "unit") info.measure.unit = text;
       if (name == "cpus") info.cpus = static_cast<int>(number);
+      if (name == "ids_dropped") info.ids_dropped = number != 0;
+      if (const auto* grain = std::ranges::find(kGrainNames, name); grain != kGrainNames.end()) {
+        info.grain[grain - kGrainNames.begin()] = number;
+      }
       SetField(kRangeEnds, name, info.range, AsTime(number));
       if (SetField(kInfoDurations, name, info, Duration(number)) || SetField(kInfoCounts, name, info, number)) {
         PROFD_TRY(budget_.Spend(number));

@@ -54,6 +54,8 @@ void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {
   into.cpus = std::max(into.cpus, other.cpus);
   into.samples_lost += other.samples_lost;
   into.idle_hidden += other.idle_hidden;
+  std::ranges::transform(into.grain, other.grain, into.grain.begin(), std::ranges::max);
+  into.ids_dropped |= other.ids_dropped;
 }
 
 }  // namespace profd

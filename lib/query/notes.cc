@@ -22,6 +22,19 @@ void NoteGaps(const std::vector<TimeRange>& gaps, std::vector<std::string>& note
   notes.push_back(note + ".");
 }
 
+void NoteResampling(const ProfileInfo& info, TypeChoice choice, std::vector<std::string>& notes) {
+  int64_t grain = 0;
+  for (const TimeType type : {TimeType::kCpu, TimeType::kRunnable, TimeType::kBlocked}) {
+    if (Includes(choice, type)) grain = std::max(grain, info.grain[Index(type)]);
+  }
+  if (grain == 0) return;
+  const bool is_time = choice != TypeChoice::kCpu || info.measure.IsTime();
+  notes.push_back(
+      fmt::format("Stacks with less than {} each were resampled: totals by process are exact, and small "
+                  "functions are estimates. A shorter range or a narrower selection has more detail.",
+                  is_time ? FormatDuration(Duration(grain)) : FormatCount(grain)));
+}
+
 void NoteCauses(const Profile& profile, std::vector<std::string>& notes) {
   std::array<int64_t, kEnumNames<CauseKind>.size()> values{};
   for (const auto& [key, amount] : profile.samples()) values[Index(key.cause_kind)] += amount.value;
@@ -40,10 +53,14 @@ void NoteCauses(const Profile& profile, std::vector<std::string>& notes) {
 
 std::string DescribeCoverage(const ProfileInfo& info) {
   if (info.range == TimeRange{}) return "";
-  const std::string windows = info.resolution > Duration{} && info.resolution < info.observed
+  const std::string windows = info.resolution > Duration{} && info.resolution < info.observed / 10 * 9
                                   ? fmt::format(", in windows of up to {}", FormatDuration(info.resolution))
                                   : "";
   return fmt::format("{} ({} observed{})", FormatTimeRange(info.range), FormatDuration(info.observed), windows);
+}
+
+void ForgetLeadingGap(ProfileInfo& info) {
+  std::erase_if(info.gaps, [&](const TimeRange& gap) { return gap.start < info.range.start; });
 }
 
 std::vector<std::string> SelectionNotes(const Profile& selected, const Selection& selection) {
@@ -51,7 +68,8 @@ std::vector<std::string> SelectionNotes(const Profile& selected, const Selection
   std::vector<std::string> notes;
   NoteGaps(info.gaps, notes);
   if (info.samples_lost > 0) notes.push_back(fmt::format("{} samples were lost.", FormatCount(info.samples_lost)));
-  if (info.resolution > kRolledUpResolution &&
+  NoteResampling(info, selection.type, notes);
+  if ((info.ids_dropped || info.resolution > kRolledUpResolution) &&
       !(selection.pids.empty() && selection.tids.empty() && selection.cpus.empty())) {
     notes.emplace_back(
         "Older history keeps no pid, tid or CPU, so part of this range cannot match: select by --comm or --thread.");

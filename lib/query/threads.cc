@@ -19,13 +19,13 @@ ThreadIdentity IdentityOf(const Task& task) {
 struct ThreadTally {
   TaskId latest{};
   ThreadTotals totals;
-  std::array<int64_t, kEnumNames<WaitReason>.size()> blocked_by_reason{};
+  std::array<int64_t, kEnumNames<WaitReason>.size()> waited_by_reason{};
   bool has_sample = false;
 };
 
 WaitReason MainReason(const ThreadTally& tally) {
-  if (tally.totals.blocked == Duration{}) return WaitReason::kNone;
-  const auto& times = tally.blocked_by_reason;
+  if (tally.totals.blocked + tally.totals.runnable == Duration{}) return WaitReason::kNone;
+  const auto& times = tally.waited_by_reason;
   const auto* longest = std::ranges::max_element(times);
   return *longest == 0 ? WaitReason::kUnknown : static_cast<WaitReason>(longest - times.begin());
 }
@@ -78,7 +78,7 @@ std::vector<ThreadSummary> SummariseThreads(const Profile& profile, const Select
     const auto found = tallies.find(IdentityOf(profile.names[key.task]));
     if (found == tallies.end()) continue;
     found->second.has_sample = true;
-    if (key.type == TimeType::kBlocked) found->second.blocked_by_reason[Index(key.reason)] += amount.value;
+    if (key.type != TimeType::kCpu) found->second.waited_by_reason[Index(key.reason)] += amount.value;
   }
 
   std::vector<ThreadSummary> threads;

@@ -49,15 +49,19 @@ size_t WaitSite(const Dictionary& names, StackId stack) {
   return site == frames.end() ? 0 : site - frames.begin();
 }
 
-IdleJudge::IdleJudge(const Profile& profile) : names_(profile.names), hardly_ran_(profile.names.task_count()) {
+IdleJudge::IdleJudge(const Profile& profile)
+    : names_(profile.names), hardly_ran_(profile.names.task_count()), never_ran_(hardly_ran_) {
   for (const ThreadRow& row : profile.threads()) {
     hardly_ran_[Index(row.task)] = row.totals.cpu < row.totals.blocked / kIdleRatio;
+    never_ran_[Index(row.task)] = row.totals.cpu == Duration{};
   }
 }
 
 bool IdleJudge::IsIdle(const SampleKey& key) {
   if (key.type != TimeType::kBlocked || !hardly_ran_[Index(key.task)]) return false;
   if (key.reason == WaitReason::kDisk || key.reason == WaitReason::kPageFault) return false;
+  // The client of a slow server hardly runs either, and its wait is what the user is looking for.
+  if (key.reason == WaitReason::kNetwork || key.reason == WaitReason::kPipe) return never_ran_[Index(key.task)];
   return !acquires_lock_.Get(key.stack, [&] {
     return std::ranges::any_of(names_[key.stack], [&](FrameId frame) {
       const std::string_view function = names_[names_[frame].function];

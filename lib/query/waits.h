@@ -17,12 +17,14 @@ class IdleJudge {
  public:
   explicit IdleJudge(const Profile& profile);
 
-  // True where a thread that hardly ran was blocked on anything but a held lock, the disk or a page.
+  // True where a thread that hardly ran was blocked on anything but a held lock, the disk, a page, or a peer with
+  // which it is exchanging data.
   bool IsIdle(const SampleKey& key);
 
  private:
   const Dictionary& names_;
   std::vector<bool> hardly_ran_;  // by task
+  std::vector<bool> never_ran_;
   Memo<StackId, bool> acquires_lock_;
 };
 

@@ -1,9 +1,11 @@
 #include "profd/web/web.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "profd/flame/live_page.h"
 #include "profd/query/diff.h"
+#include "profd/query/notes.h"
 #include "profd/query/threads.h"
 
 namespace profd {
@@ -45,6 +47,7 @@ Result<ViewRequest> ParseViewRequest(std::string_view query_string) {
   PROFD_TRY(query);
   PROFD_TRY(Selector::Create(query->selection));
   request.query = *query;
+  request.query.since_is_default = std::ranges::count(shown, "since", &Parameters::value_type::first) == 0;
   request.options.selection = query->selection;
   if (baseline.empty()) return request;
   const Result<ProfileQuery> range = ParseProfileQuery(baseline, now);
@@ -55,8 +58,9 @@ Result<ViewRequest> ParseViewRequest(std::string_view query_string) {
 
 Result<std::string> AnswerView(ViewRequest request, const WebSource& source) {
   request.options.title = source.title;
-  const Result<Profile> shown = source.fetch(request.query);
+  Result<Profile> shown = source.fetch(request.query);
   PROFD_TRY(shown);
+  if (request.query.since_is_default) ForgetLeadingGap(shown->info);
   PROFD_TRY(MeasureOf(shown->info, request.query.selection.type));
   PageProfiles profiles{.shown = &*shown};
 

@@ -19,6 +19,7 @@ struct ProfileQuery {
   WallTime since;                 // the epoch for "start": all that there is
   std::optional<WallTime> until;  // none for "now", which includes the window in progress
   bool final = false;             // a private daemon stops collecting first
+  bool since_is_default = false;  // the user did not choose it. Never sent
   bool operator==(const ProfileQuery&) const = default;
 };
 

@@ -33,7 +33,9 @@ struct ProfileInfo {
   std::vector<TimeRange> gaps;  // where the daemon was paused or not running
   int cpus = 0;
   int64_t samples_lost = 0;
-  Duration idle_hidden{};  // waits of idle kernel threads that a selection left out
+  Duration idle_hidden{};                                    // waits of idle kernel threads that a selection left out
+  std::array<int64_t, kEnumNames<TimeType>.size()> grain{};  // by TimeType: lighter stacks were resampled; 0 if none
+  bool ids_dropped = false;                                  // some pids, tids and CPU numbers are gone
 };
 
 // Exact figures from the scheduler, not estimates from samples.

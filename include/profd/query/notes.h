@@ -11,8 +11,15 @@ namespace profd {
 // "2026-03-01 14:05:00 to 14:06:00 (60.0 s observed, in windows of up to 10.0 s)", or "" for a file without times.
 std::string DescribeCoverage(const ProfileInfo& info);
 
-// What a reader of the selected profile must know, a sentence each: gaps, lost samples, hidden waits, and how much
-// kernel work has a known cause.
+// For a range that the user did not choose, where a young daemon is no news.
+void ForgetLeadingGap(ProfileInfo& info);
+
+// For tables that have a row for each thread or CPU, where `ids_dropped` is set.
+inline constexpr std::string_view kIdsDroppedNote =
+    "Some pids, tids and CPU numbers were dropped from this range: rows without them are sums by name.";
+
+// What a reader of the selected profile must know, a sentence each: gaps, lost samples, resampling, hidden waits, and
+// how much kernel work has a known cause.
 std::vector<std::string> SelectionNotes(const Profile& selected, const Selection& selection);
 
 }  // namespace profd

@@ -19,7 +19,7 @@ struct ThreadSummary {
   std::string label;  // the thread's name with its start function
   TaskKind kind = TaskKind::kUser;
   ThreadTotals totals;
-  WaitReason main_reason = WaitReason::kNone;  // kNone if it never blocked
+  WaitReason main_reason = WaitReason::kNone;  // kNone if it never waited
 };
 
 // Where both are counted.
