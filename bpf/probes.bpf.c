@@ -13,6 +13,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 #define TABLE_BITS 15
 #define ALL_CALLERS_UP_TO 2048
 #define CALLER_SAMPLING 16
+#define MOST_CLOCK_READS 10000
 
 // A call in progress, known by its thread or goroutine and the place of its frame. There is no stack of calls to keep
 // in step, so recursion has no limit, and an exception or a longjmp only leaves a slot behind.
@@ -27,6 +28,7 @@ struct Call {
   u64 own_cost_ns;
   // The owner's running totals at the start.
   u64 overhead_ns;
+  u64 sampling_ns;
   u64 runnable_ns;
   u64 sleeps;
 };
@@ -35,6 +37,7 @@ struct Owner {
   u64 owner;
   u64 born_ns;
   u64 overhead_ns;
+  u64 sampling_ns;  // a part of that
 };
 
 // How deep an owner is in a function that is being sampled.
@@ -197,6 +200,7 @@ static __always_inline void begin_call(const struct Hit* hit) {
       .return_address = hit->return_address,
       .own_cost_ns = hit->site->cost_ns,
       .overhead_ns = owner->overhead_ns - hit->site->cost_ns,
+      .sampling_ns = owner->sampling_ns,
       .sleeps = bpf_get_current_task_btf()->nvcsw,
   };
   call->start_ns = call->alive_ns = bpf_ktime_get_ns();
@@ -228,6 +232,8 @@ static __always_inline void end_call(const struct Hit* hit) {
   __sync_fetch_and_add(&totals->timed, 1);
   __sync_fetch_and_add(&totals->net_ns, net);
   __sync_fetch_and_add(&totals->overhead_ns, overhead);
+  const u64 sampling = tallied ? owner->sampling_ns - call->sampling_ns : 0;
+  if (sampling) __sync_fetch_and_add(&totals->sampling_ns, sampling);
   if (runnable) __sync_fetch_and_add(&totals->runnable_ns, runnable);
   u64 bucket = bucket_of(net);
   barrier_var(bucket);
@@ -293,9 +299,16 @@ static __always_inline int leave_kernel_function(void* ctx, u64 frame) {
 }
 
 // fentry and fexit run in one trampoline, whose copy of the arguments marks the frame.
+// The verifier allows no arithmetic on that pointer until it has been through a helper.
+static __always_inline u64 trampoline_frame(u64* ctx) {
+  u64 frame;
+  bpf_probe_read_kernel(&frame, sizeof frame, &ctx);
+  return frame;
+}
+
 SEC("fentry")
 int trampoline_entry(u64* ctx) {
-  struct Hit hit = {.frame = (u64)ctx};
+  struct Hit hit = {.frame = trampoline_frame(ctx)};
   if (!start_hit(ctx, &hit)) return 0;
   // The trampoline does not give the return address, and a stack walk costs as much as twenty hits.
   const bool sampling = hit.counts->calls >= ALL_CALLERS_UP_TO;
@@ -313,7 +326,7 @@ int trampoline_entry(u64* ctx) {
 }
 
 SEC("fexit")
-int trampoline_exit(u64* ctx) { return leave_kernel_function(ctx, (u64)ctx); }
+int trampoline_exit(u64* ctx) { return leave_kernel_function(ctx, trampoline_frame(ctx)); }
 
 SEC("kprobe")
 int kprobe_entry(struct pt_regs* ctx) {
@@ -331,6 +344,17 @@ static __always_inline bool is_single_stepping(struct task_struct* task) {
   return BPF_CORE_READ(task, utask, active_uprobe) != NULL;
 }
 
+static long is_past(u32 round, const u64* deadline) { return bpf_ktime_get_ns() >= *deadline; }
+
+// A loop of probed calls falls into step with a regular timer, which then samples some of its parts too often.
+// The period cannot vary from sample to sample, so the thread is held up by a random time instead. Returns that time.
+static __always_inline u64 break_step(const struct ProbeControl* control) {
+  const u64 delay = bpf_get_prandom_u32() % (control->sample_jitter_ns + 1);
+  u64 deadline = bpf_ktime_get_ns() + delay;
+  bpf_loop(MOST_CLOCK_READS, is_past, &deadline, 0);
+  return delay;
+}
+
 // Samples the probed threads, for functions that are too short to time.
 SEC("perf_event")
 int sample(struct bpf_perf_event_data* ctx) {
@@ -339,8 +363,10 @@ int sample(struct bpf_perf_event_data* ctx) {
   struct Hit hit = {.control = at(&control, 0), .owner = current_thread(), .frame = user->sp};
   if (!hit.control) return 0;
   if (hit.control->goroutines) follow_goroutine(&hit, user->r14);
-  add_overhead(hit.owner, hit.control->sample_cost_ns);
-  if ((hit.counts = at(&counts, kProbeMaxFunctions))) hit.counts->spent_ns += hit.control->sample_cost_ns;
+  const u64 cost = hit.control->sample_cost_ns + break_step(hit.control);
+  struct Owner* owner = add_overhead(hit.owner, cost);
+  if (owner) owner->sampling_ns += cost;
+  if ((hit.counts = at(&counts, kProbeMaxFunctions))) hit.counts->spent_ns += cost;
 
   const u64 ip = user->ip;
   const u32* found = bpf_map_lookup_elem(&shadows, &ip);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <queue>
 
@@ -19,8 +20,9 @@ namespace {
 
 constexpr Duration kShortestSamplePeriod = std::chrono::microseconds(23);
 constexpr Duration kTrialSamplePeriod = std::chrono::microseconds(250);
+constexpr Duration kLongestSampleJitter = std::chrono::microseconds(40);
 constexpr int kTrialSamples = 40;
-// Samples may take one part in this many of a thread's time.
+// Samples may take one part in this many of a thread's time, before their jitter.
 constexpr int kPeriodsPerSampleCost = 5;
 constexpr size_t kMostSampledThreads = 400;
 
@@ -35,9 +37,12 @@ Duration UnthrottledPeriod() {
 
 ThreadSampler::ThreadSampler(ProbeTables& tables)
     : tables_(tables), period_(std::max(kTrialSamplePeriod, UnthrottledPeriod())) {
-  cost_ = MeasureCost();
+  std::array trials{MeasureCost(), MeasureCost(), MeasureCost()};
+  std::ranges::sort(trials);
+  cost_ = trials[1];
   period_ = std::max({kShortestSamplePeriod, UnthrottledPeriod(), cost_ * kPeriodsPerSampleCost});
   tables_.control.sample_cost_ns = cost_.count();
+  tables_.control.sample_jitter_ns = std::min(cost_ * 3 / 2, kLongestSampleJitter).count();
 }
 
 ProbeLink ThreadSampler::Open(int32_t tid) const {

@@ -18,7 +18,7 @@ class ThreadSampler {
   bool running() const { return !events_.empty(); }
 
   // The time of the program's own that one sample stands for.
-  Duration weight() const { return period_ - cost_; }
+  Duration weight() const { return period_ - cost_ - Duration(tables_.control.sample_jitter_ns / 2); }
 
  private:
   ProbeLink Open(int32_t tid) const;

@@ -61,6 +61,14 @@ std::vector<std::pair<std::string, int64_t>> MainCallers(const std::map<std::str
 
 }  // namespace
 
+int64_t FunctionTiming::NoiseAt(int percent) const {
+  // One hit in ten can take twice as long as is usual, and one in a hundred meets an interrupt as well.
+  constexpr int64_t kNoiseAt90 = 8;
+  constexpr int64_t kNoiseAt99 = 16;
+  if (percent <= 50) return resolution_ns;
+  return resolution_ns * (percent <= 90 ? kNoiseAt90 : kNoiseAt99);
+}
+
 std::optional<int64_t> FunctionTiming::Percentile(int percent) const {
   const double rank = Ratio(std::reduce(std::begin(durations.buckets), std::end(durations.buckets)) * percent, 100);
   double below = 0;
@@ -69,7 +77,7 @@ std::optional<int64_t> FunctionTiming::Percentile(int percent) const {
     if (here > 0 && below + here >= rank) {
       const auto width = static_cast<double>(BucketStart(bucket + 1) - BucketStart(bucket));
       const int64_t value = BucketStart(bucket) + std::llround(width * (rank - below) / here);
-      return value < resolution_ns ? std::nullopt : std::optional(value);
+      return value < NoiseAt(percent) ? std::nullopt : std::optional(value);
     }
     below += here;
   }
@@ -77,7 +85,9 @@ std::optional<int64_t> FunctionTiming::Percentile(int percent) const {
 }
 
 std::vector<DurationBucket> FunctionTiming::Histogram() const {
-  const auto first_end = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(resolution_ns)));
+  // If most calls are too short to time, the spread is the probes' and not the function's.
+  const int64_t noise = NoiseAt(Percentile(50) ? 50 : 99);
+  const auto first_end = static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(noise)));
   std::vector<DurationBucket> buckets;
   for (int bucket = 0; bucket < kProbeBuckets; ++bucket) {
     if (durations.buckets[bucket] == 0) continue;
@@ -93,7 +103,8 @@ std::vector<DurationBucket> FunctionTiming::Histogram() const {
 }
 
 bool TooShortForProbes(const ProbeCounts& counts) {
-  return counts.timed > 0 && counts.net_ns < 2 * static_cast<int64_t>(counts.overhead_ns);
+  // Without what samples cost, or sampling would be its own reason to go on.
+  return counts.timed > 0 && counts.net_ns < 2 * static_cast<int64_t>(counts.overhead_ns - counts.sampling_ns);
 }
 
 FunctionTiming EstimateTiming(const FunctionMeasurement& measurement) {
@@ -111,7 +122,8 @@ FunctionTiming EstimateTiming(const FunctionMeasurement& measurement) {
           .error_ns = best.error_ns,
           .probe_cost_ns = Ratio(counts.overhead_ns, counts.timed),
           .runnable_ns = Ratio(counts.runnable_ns, counts.timed),
-          .resolution_ns = std::llround(probed.error_ns),
+          // Where samples show that the probes' mean is further off than was thought, so is every call.
+          .resolution_ns = std::llround(std::max(probed.error_ns, 2 * std::abs(probed.mean_ns - best.mean_ns))),
           .durations = measurement.histogram,
           .callers = MainCallers(measurement.callers)};
 }

@@ -49,13 +49,15 @@ struct FunctionTiming {
   double error_ns = 0;
   double probe_cost_ns = 0;   // taken out of each call
   double runnable_ns = 0;     // and so was this
-  int64_t resolution_ns = 0;  // one call cannot be told from another that differs by less
+  int64_t resolution_ns = 0;  // of a typical call
   ProbeHistogram durations{};
   std::vector<std::pair<std::string, int64_t>> callers;  // most calls first
 
-  // Empty where it is below the resolution.
+  // What the probes' own variation could make this percentile seem to be.
+  int64_t NoiseAt(int percent) const;
+  // Empty where it is below that.
   std::optional<int64_t> Percentile(int percent) const;
-  // By doublings. The first bucket holds all that is below the resolution.
+  // By doublings. The first bucket holds all that is lost in the noise.
   std::vector<DurationBucket> Histogram() const;
 };
 

@@ -66,7 +66,7 @@ std::vector<std::string> NotesOn(const TimingReport& report) {
 
 std::string PercentileText(const FunctionTiming& timing, int percent) {
   const auto value = timing.Percentile(percent);
-  return value ? Nanoseconds(*value) : "under " + Nanoseconds(timing.resolution_ns);
+  return value ? Nanoseconds(*value) : "under " + Nanoseconds(timing.NoiseAt(percent));
 }
 
 std::string HistogramText(const std::vector<DurationBucket>& buckets) {
@@ -132,6 +132,7 @@ TimingObject FunctionJson(const FunctionTiming& timing) {
   for (const int percent : kPercentiles) {
     const auto value = timing.Percentile(percent);
     object[fmt::format("p{}_ns", percent)] = value ? TimingObject(*value) : TimingObject();
+    if (!value && timing.timed > 0) object[fmt::format("p{}_under_ns", percent)] = timing.NoiseAt(percent);
   }
   object["histogram"] = TimingObject::array();
   for (const DurationBucket& bucket : timing.Histogram()) {

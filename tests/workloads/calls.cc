@@ -14,7 +14,7 @@
 namespace shapes {
 
 constexpr int kCalls = 200;
-constexpr auto kSpin = std::chrono::microseconds(300);
+constexpr auto kSpin = std::chrono::milliseconds(1);
 
 std::jmp_buf escape;
 

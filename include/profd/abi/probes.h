@@ -45,7 +45,8 @@ struct ProbeSite {
 
 struct ProbeControl {
   __u64 since_ns;  // when all probes were in place; 0 while they are not
-  __u64 sample_cost_ns;
+  __u32 sample_cost_ns;
+  __u32 sample_jitter_ns;   // each sample takes up to this much longer
   __u32 sampled_functions;  // a bit for each
   __u32 goroutines;
 };
@@ -55,9 +56,10 @@ struct ProbeCounts {
   __u64 spent_ns;  // by this function's probes and samples
 
   __u64 timed;
-  __s64 net_ns;       // less the next two
+  __s64 net_ns;       // less the overhead and the runnable time
   __u64 overhead_ns;  // of the probes and samples that fell within the calls
   __u64 runnable_ns;
+  __u64 sampling_ns;  // the samples' part of the overhead
 
   // While the function was being sampled:
   __u64 sampled_calls;
@@ -78,4 +80,4 @@ struct ProbeCaller {
 };
 
 static_assert(sizeof(struct ProbeSite) == 24 && sizeof(struct ProbeControl) == 24, "no padding");
-static_assert(sizeof(struct ProbeCounts) == 96 && sizeof(struct ProbeCaller) == 56, "no padding");
+static_assert(sizeof(struct ProbeCounts) == 104 && sizeof(struct ProbeCaller) == 56, "no padding");
