@@ -5,6 +5,7 @@
 #include "daemon/main/arguments.h"
 #include "daemon/main/daemon.h"
 #include "daemon/main/lifetime.h"
+#include "daemon/probe/probe_role.h"
 #include "profd/base/log.h"
 
 namespace profd {
@@ -79,6 +80,7 @@ Result<> Run(const Arguments& arguments) {
 
 int Main(std::span<char* const> words) {
   if (words.size() > 1 && words[1] == kReaderFlag) return RunReader(words);
+  if (words.size() > 1 && words[1] == kProbeFlag) return RunProbe(words.subspan(2));
 
   const Result<Arguments> arguments = ParseArguments(words);
   if (!arguments) {

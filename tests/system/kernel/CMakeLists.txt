@@ -1,0 +1,1 @@
+profd_test(system kernel nlohmann_json::nlohmann_json)
