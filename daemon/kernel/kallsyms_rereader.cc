@@ -25,6 +25,10 @@ void KallsymsRereader::Request() {
   thread_ = std::jthread([this, when](const std::stop_token& stop) { Read(stop, when); });
 }
 
+void KallsymsRereader::RequestIfIdle() {
+  if (paid_until_ <= MonoNow() + (kRereadsAtOnce / 2 - 1) * kRereadSpacing) Request();
+}
+
 void KallsymsRereader::Read(const std::stop_token& stop, MonoTime when) {
   std::mutex mutex;
   std::unique_lock lock(mutex);

@@ -19,6 +19,8 @@ class KallsymsRereader {
 
   // Does nothing while an answer is outstanding.
   void Request();
+  // For a read that can be done without: it leaves half of those that may come at once to Request.
+  void RequestIfIdle();
   // Readable when Take has an answer.
   int fd() const { return ready_.get(); }
   std::optional<Result<Kallsyms>> Take();

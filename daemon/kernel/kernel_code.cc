@@ -40,6 +40,14 @@ KernelLocation KernelCode::At(uint64_t address, MonoTime epoch) const {
   return {hit.name, kKernelModule, hit.address, &core_debug_};
 }
 
+void KernelCode::OnEvent(const KernelCodeEvent& event) {
+  loadable_.OnEvent(event);
+  if (!event.module || !event.loaded || !problem_.empty()) return;
+  // A module under test may be gone again before its first sample has left the ring.
+  last_module_load_ = event.time;
+  rereader_.RequestIfIdle();
+}
+
 void KernelCode::Want(uint64_t address, MonoTime time) {
   const MonoTime epoch = EpochOf(time);
   if (!problem_.empty() || InCore(address) || !At(address, epoch).function.empty()) return;
@@ -59,6 +67,7 @@ void KernelCode::Poll() {
     rereader_.Request();
   } else {
     wanted_since_.reset();
+    if (last_module_load_ >= *last_reread_) rereader_.RequestIfIdle();
   }
 }
 

@@ -10,7 +10,7 @@ namespace profd {
 // The owner of code in the modules' address range that no module is known to have held at the time.
 inline constexpr std::string_view kUnknownModule = "[unknown module]";
 
-// Names every kernel address, and reads kallsyms again only when an address turns up that it cannot name.
+// Names every kernel address, and reads kallsyms again for a new module, or an address that it cannot name.
 class KernelCode {
  public:
   KernelCode(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories);
@@ -20,7 +20,7 @@ class KernelCode {
   // The views are valid until the next OnEvent or Poll.
   KernelLocation At(uint64_t address, MonoTime epoch) const;
   MonoTime EpochOf(MonoTime time) const { return loadable_.EpochOf(time); }
-  void OnEvent(const KernelCodeEvent& event) { loadable_.OnEvent(event); }
+  void OnEvent(const KernelCodeEvent& event);
 
   // Says that an address which was seen at `time` will be asked for.
   void Want(uint64_t address, MonoTime time);
@@ -38,6 +38,7 @@ class KernelCode {
   KallsymsRereader rereader_;
   std::string problem_;  // why there are no names
 
+  MonoTime last_module_load_ = MonoTime::min();
   std::optional<MonoTime> last_reread_;      // when it began
   std::optional<MonoTime> wanted_since_;     // the earliest time that waits for a read
   MonoTime wanted_until_ = MonoTime::min();  // and the latest

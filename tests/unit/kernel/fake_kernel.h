@@ -37,12 +37,16 @@ class FakeKernel : public testing::Test {
     stacks_ = std::make_unique<KernelStacks>(Path(), names_);
   }
 
+  // Takes in the next read of kallsyms. False if none comes in time.
+  bool FinishRead(int patience_ms = 60000) {
+    pollfd ready{stacks_->fd(), POLLIN, 0};
+    const bool came = poll(&ready, 1, patience_ms) == 1;
+    stacks_->Poll();
+    return came;
+  }
+
   Named Name(KernelStackId id) {
-    while (!stacks_->Settled(MonoNow())) {
-      pollfd ready{stacks_->fd(), POLLIN, 0};
-      poll(&ready, 1, -1);
-      stacks_->Poll();
-    }
+    while (!stacks_->Settled(MonoNow())) FinishRead();
     const NamedKernelStack stack = stacks_->Name(id);
     std::vector<std::string_view> frames;
     for (const FrameId frame : stack.frames) frames.push_back(names_[names_[frame].function]);

@@ -78,13 +78,35 @@ TEST_F(KernelNames, AModuleThatWasMissedDoesNotGetItsSuccessorsNames) {
   Module(true);
   const MonoTime then = MonoNow();
   Module(false);
+  ASSERT_TRUE(FinishRead());
   WriteKallsyms(WithModule("other_function", "other"));
   Module(true, "other");
   EXPECT_EQ(Name(Sample({kModule + 8}, then)).frames, "[unknown module]");
   EXPECT_EQ(Name(Sample({kModule + 8})).owner, "other");
 }
 
-TEST_F(KernelNames, ChangesAloneDoNotCauseARead) {
+TEST_F(KernelNames, AModuleThatIsGoneBeforeItsSamplesArriveKeepsItsNames) {
+  Boot(kCore);
+  WriteKallsyms(WithModule("brief_function"));
+  Module(true);
+  ASSERT_TRUE(FinishRead());
+  const MonoTime then = MonoNow();
+  Module(false);
+  WriteKallsyms(kCore);
+  EXPECT_EQ(Name(Sample({kModule + 8}, then)).frames, "brief_function");
+}
+
+TEST_F(KernelNames, ModulesThatAreLoadedAllTheTimeCauseFewReads) {
+  Boot(kCore);
+  for (int i = 0; i < 3; ++i) {
+    Module(true);
+    ASSERT_TRUE(FinishRead());
+  }
+  Module(true);
+  EXPECT_FALSE(FinishRead(100));
+}
+
+TEST_F(KernelNames, KnownCodeDoesNotWaitForARead) {
   Boot(WithModule("drv_function"));
   Module(true, "other");
   Program(true, "bpf_prog_1_one");
