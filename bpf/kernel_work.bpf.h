@@ -106,7 +106,10 @@ static __noinline void note_submission(void* context, u64 address, u64 function,
     return;
   }
   struct Scratch* scratch = take_scratch();
-  if (!scratch) return;
+  if (!scratch) {
+    if (item) item->queued = item->armed = false;  // or this run would get the cause of the last
+    return;
+  }
   struct Item next = {.origin.cause.kind = kAbiCauseUnknown, .function = function};
   u64 submitter = find_origin(context, &next.origin, scratch);
   release_scratch(scratch);
@@ -212,6 +215,10 @@ static __noinline void begin_work(u64 address, u64 function) {
     struct worker* worker = BPF_CORE_READ(kthread_of(current), data);
     struct workqueue_struct* queue = BPF_CORE_READ(worker, current_pwq, wq);
     bpf_core_read_str(work->workqueue, sizeof(work->workqueue), &queue->name);
+    // Where the kernel hides its addresses, the flusher is known only by its queue, and has no cause.
+    if (!settings.writeback_work && !bpf_strncmp(work->workqueue, sizeof(work->workqueue), "writeback")) {
+      work->origin = (struct Origin){.cause.kind = kAbiCauseUnknown};
+    }
   }
   barrier();
   work->item = address;
