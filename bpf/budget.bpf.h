@@ -12,6 +12,7 @@ enum {
   kProcessSlots = 256,
   kUsageHalfLifeShift = 31,  // about 2 s
   kUsageUnit = 16,
+  kIdleRarity = 8,
 };
 
 __u64 wait_backlog = 0;
@@ -49,7 +50,8 @@ static __always_inline struct AbiRecentUsage* usage_of_process(struct task_struc
 static __noinline u64 wait_threshold(struct task_struct* task, u64 now) {
   u64 factor = scarcity(wait_backlog, now);
   if (factor == 1) return settings.certain_wait;
-  u64 share = min_u64((recent_stacks(usage_of_process(task), now) << 12) / (recent_stacks(&usage_of_all, now) + 1), 4096);
+  u64 share =
+      min_u64((recent_stacks(usage_of_process(task), now) << 12) / (recent_stacks(&usage_of_all, now) + 1), 4096);
   u64 sixteenths = (((factor * share) >> 8) * share >> 12) * share >> 12;
   return settings.certain_wait / 16 * min_u64(max_u64(sixteenths, 16), 1 << 28);
 }
@@ -71,9 +73,14 @@ static __always_inline bool is_candidate(s64* countdown, u64 length) {
   return true;
 }
 
+// Most waits on a quiet machine are of kernel threads with nothing to do, and those are of little interest.
+static __always_inline u64 dullness(struct task_struct* task, struct Thread* thread) {
+  return is_kernel_thread(task) && thread->task_state & (TASK_INTERRUPTIBLE | TASK_NOLOAD) ? kIdleRarity : 1;
+}
+
 // The second sieve, which brings a candidate's chance to length / threshold.
 static __always_inline bool choose_candidate(struct task_struct* task, struct Thread* thread, u64 length, u64 now) {
-  thread->wait.threshold = wait_threshold(task, now);
+  thread->wait.threshold = wait_threshold(task, now) * dullness(task, thread);
   if (random_below(thread->wait.threshold) >= max_u64(length, settings.certain_wait)) return false;
   pay_for_wait(task, now);
   return true;

@@ -14,7 +14,9 @@
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
+#define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
+#define TASK_NOLOAD 0x400
 
 #define SECOND 1000000000ULL
 #define ONCE(field) (*(volatile typeof(field)*)&(field))

@@ -10,7 +10,7 @@ namespace profd {
 namespace {
 
 // How far a stack may be stretched beyond the unseen time that it is expected to stand for.
-constexpr double kLendingMargin = 4;
+constexpr int64_t kLendingMargin = 4;
 // A remainder this many times smaller than a thread's exactly known waits is the slack between two clocks.
 constexpr int64_t kNegligibleRatio = 100;
 
@@ -57,8 +57,9 @@ class Apportioner {
     writer_.AddThread(task, totals);
 
     std::erase_if(segment.pieces, [&](const Piece& piece) {
-      const bool own_weight = piece.type == TimeType::kCpu &&
-                              (!accounting_.samples_time || (accounting_.interrupts_apart && writer_.IsInterruptWork(piece)));
+      const bool own_weight =
+          piece.type == TimeType::kCpu &&
+          (!accounting_.samples_time || (accounting_.interrupts_apart && writer_.IsInterruptWork(piece)));
       if (own_weight) writer_.Add(task, piece);
       return own_weight || (piece.trace() == nullptr && !piece.exact);
     });
@@ -102,7 +103,18 @@ class Apportioner {
       piece.value = (piece.exact ? exact : estimated).Next(piece.value);
       if (piece.value > 0 || piece.counts_as_stack) writer_.Add(task, piece);
     }
-    if (sums.estimated == 0 && remainder > 0) lending_.Ask(segment.thread, type, remainder);
+    if (sums.estimated == 0 && remainder > 0) BookUnsampled(segment, task, type, remainder);
+  }
+
+  void BookUnsampled(Segment& segment, TaskId task, TimeType type, int64_t time) {
+    const auto recent = std::ranges::find(segment.recent, type, &Piece::type);
+    if (recent == segment.recent.end() || recent->trace() == nullptr || time > kLendingMargin * recent->value ||
+        writer_.IsInterruptWork(*recent)) {
+      lending_.Ask(segment.thread, type, time);
+      return;
+    }
+    recent->value = time;
+    writer_.Add(task, *recent);
   }
 
   const Accounting& accounting_;

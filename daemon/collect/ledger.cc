@@ -7,6 +7,8 @@
 namespace profd {
 namespace {
 
+constexpr uint64_t kRecent = 2'000'000'000;
+
 // Moves `booked` up to `reported`, and gives the step. A total that is read while it changes can seem to go back.
 template <typename T>
 int64_t Advance(T& booked, uint64_t reported) {
@@ -113,6 +115,7 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   TakeTimes(span, totals, segment);
   TakeCounters(span, totals, segment);
   TakeWaits(span, totals, segment);
+  TakeRecent(span, totals.header.time, segment);
   span.booked_until = totals.header.time;
   if (!segment.pieces.empty() || segment.totals != ThreadTotals{}) File(span, std::move(segment));
   span.ended = (totals.flags & kAbiSpanEnded) != 0;
@@ -185,9 +188,23 @@ void Ledger::TakeWaits(Span& span, const AbiTotals& totals, Segment& segment) {
     booking.Book(totals.open, sighting, chance, chance);
   }
   // The latest may be a wait that has its waker and is still waiting for a CPU.
-  std::erase_if(span.sightings, [&, latest = span.sightings.empty() ? nullptr : span.sightings.back()](const auto& seen) {
-    return seen->began != totals.open.began && seen->began < now && (seen != latest || seen->trace);
-  });
+  std::erase_if(span.sightings,
+                [&, latest = span.sightings.empty() ? nullptr : span.sightings.back()](const auto& seen) {
+                  return seen->began != totals.open.began && seen->began < now && (seen != latest || seen->trace);
+                });
+}
+
+void Ledger::TakeRecent(Span& span, uint64_t now, Segment& segment) {
+  std::erase_if(span.recent, [&](const Estimate& estimate) { return estimate.booked + kRecent < now; });
+  for (const Estimate& estimate : span.recent) segment.recent.push_back(estimate.piece);
+  for (const TimeType type : {TimeType::kCpu, TimeType::kRunnable, TimeType::kBlocked}) {
+    const auto estimates = [&](const Piece& piece) { return piece.type == type && !piece.exact; };
+    const auto latest = std::find_if(segment.pieces.rbegin(), segment.pieces.rend(), estimates);
+    if (latest == segment.pieces.rend()) continue;
+    std::erase_if(span.recent, [&](const Estimate& estimate) { return estimates(estimate.piece); });
+    span.recent.push_back({*latest, now});
+    span.recent.back().piece.counts_as_stack = false;
+  }
 }
 
 RawSlice Ledger::EndSweep() {

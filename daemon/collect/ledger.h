@@ -32,6 +32,10 @@ class Ledger {
     int32_t cpu = kNoCpu;
     bool blocked_chosen = false;
   };
+  struct Estimate {
+    Piece piece;
+    uint64_t booked = 0;
+  };
   struct Span {
     AbiThread thread{};
     uint64_t booked_until = 0;
@@ -43,8 +47,9 @@ class Ledger {
     TraceRef origin;
     std::vector<Piece> samples;
     std::vector<EndedWait> ended_waits;
+    std::vector<Estimate> recent;
     std::vector<std::shared_ptr<Sighting>> sightings;  // of waits that are yet to be booked to their end
-    size_t last_segment = 0;  // a guess at its place in the slice
+    size_t last_segment = 0;                           // a guess at its place in the slice
     int missed_sweeps = 0;
     bool ended = false;
   };
@@ -55,6 +60,7 @@ class Ledger {
   static void TakeTimes(Span& span, const AbiTotals& totals, Segment& segment);
   void TakeCounters(Span& span, const AbiTotals& totals, Segment& segment) const;
   static void TakeWaits(Span& span, const AbiTotals& totals, Segment& segment);
+  static void TakeRecent(Span& span, uint64_t now, Segment& segment);
 
   std::vector<std::string> counter_names_;
   boost::unordered_flat_map<uint64_t, std::unique_ptr<Span>> spans_;

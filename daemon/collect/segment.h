@@ -42,6 +42,7 @@ struct Segment {
   int64_t system_ticks = 0;
   TraceRef origin;  // shows the function that the thread was started with
   std::vector<Piece> pieces;
+  std::vector<Piece> recent;  // its latest estimates from just before, for a segment too short to have its own
 };
 
 // A sample of something that has no totals: an idle CPU, or a kernel thread at work for a recorded command.

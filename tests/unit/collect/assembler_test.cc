@@ -120,6 +120,16 @@ TEST_F(Assembling, ABusyThreadLendsNothingToAQuietOne) {
   EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, ""), 5 * kMs);
 }
 
+TEST_F(Assembling, ASliceTooShortForASampleUsesTheThreadsLastOneWhileThatIsFresh) {
+  for (int i = 0; i < 50; ++i) SendSample(one_, "loop");
+  SendTotals(one_, 1000 * kMs, {.usage = {.running = 1000 * kMs}});
+  EndSlice();
+  SendTotals(one_, 1010 * kMs, {.usage = {.running = 1010 * kMs}});
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, "loop"), 10 * kMs);
+  SendTotals(one_, 9000 * kMs, {.usage = {.running = 1020 * kMs}});
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, ""), 10 * kMs);
+}
+
 TEST_F(Assembling, ASweepsReportThatAnExitOvertookIsNotCountedTwice) {
   assembler_->BeginSweep();
   SendTotals(one_, 20 * kMs, {.flags = kAbiSpanEnded, .usage = {.running = 20 * kMs}});
