@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "tests/support/check.h"
+#include "tests/support/guest.h"
 #include "tests/support/net.h"
 
 namespace profd::test {
@@ -33,6 +34,8 @@ void Daemon::Configure(const std::string& yaml) const {
   set_default("state_dir", StateDir());
   set_default("http", "\n  listen: " + http);
   if (!options_.whole_machine) set_default("scope", "\n  cgroups: [" + cgroup_.path() + "]");
+  // Emulation is so slow that the default limit would lower the rate to 1 Hz.
+  if (!GuestKernel().empty()) set_default("limits", "\n  cpu: off");
   WriteText(ConfigPath(), text);
 }
 

@@ -32,27 +32,28 @@ void ExpectSamplesOnSecondCpu(const Daemon& daemon) {
   EXPECT_TRUE(WaitUntil(sampled));
 }
 
-TEST_F(OddMachine, ACpuThatWasOfflineAtTheStartOrWentAwayIsSampledWhenItReturns) {
-  const KernelSetting online("/sys/devices/system/cpu/cpu1/online", "0");
-  const Daemon daemon;
-  online.Set("1");
-  ExpectSamplesOnSecondCpu(daemon);
-  online.Set("0");
-  online.Set("1");
-  ExpectSamplesOnSecondCpu(daemon);
-}
-
-TEST_F(OddMachine, HiddenKernelAddressesCostOnlyKernelNames) {
-  const KernelSetting hidden("/proc/sys/kernel/kptr_restrict", "2");
-  const Daemon daemon({.yaml = std::string("sampling:\n  frequency: ") + kGuestFrequency});
+void ExpectOnlyKernelNamesToBeLost(const Daemon& daemon) {
   const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("split"), "2"}).out);
-
   ExpectSplitStacks(daemon.Dump(), truth, 0.12);
   EXPECT_GT(daemon.Dump({"--type", "blocked"}).UnderPath({"split", "main"}), 0);
   EXPECT_THAT(daemon.Profctl({"status"}).out, HasSubstr("kptr_restrict"));
   const Outcome doctor = daemon.Profctl({"doctor"});
   EXPECT_TRUE(doctor.ok()) << doctor;
   EXPECT_THAT(doctor.out, HasSubstr("sysctl kernel.kptr_restrict=1"));
+}
+
+// Both at once, as a daemon takes seconds to start under emulation.
+TEST_F(OddMachine, HiddenKernelAddressesCostOnlyKernelNamesAndCpusMayComeAndGo) {
+  const KernelSetting hidden("/proc/sys/kernel/kptr_restrict", "2");
+  const KernelSetting online("/sys/devices/system/cpu/cpu1/online", "0");
+  const Daemon daemon({.yaml = std::string("sampling:\n  frequency: ") + kGuestFrequency});
+  ExpectOnlyKernelNamesToBeLost(daemon);
+
+  online.Set("1");
+  ExpectSamplesOnSecondCpu(daemon);
+  online.Set("0");
+  online.Set("1");
+  ExpectSamplesOnSecondCpu(daemon);
 }
 
 }  // namespace

@@ -92,7 +92,8 @@ void ExpectReloads() {
   const std::string pid = UnitProperty("MainPID");
   WriteText(kServiceConfig, "sampling:\n  frequncy: 61\n");
   EXPECT_FALSE(RunCommand({"systemctl", "reload", "profd"}).ok());
-  WriteText(kServiceConfig, "sampling:\n  frequency: 61\n");
+  // Under emulation, the default limit lowers the rate.
+  WriteText(kServiceConfig, "sampling:\n  frequency: 61\nlimits:\n  cpu: off\n");
   OutputOf({"systemctl", "reload", "profd"});
   EXPECT_TRUE(WaitUntil([] { return OutputOf({"profctl", "status"}).find("61 Hz") != std::string::npos; }));
   EXPECT_EQ(UnitProperty("MainPID"), pid);
@@ -133,11 +134,11 @@ TEST_F(Package, InstallsAServiceThatProfilesReloadsRestartsAndKeepsItsHistory) {
   ASSERT_EQ(UnitProperty("SubState"), "running");
   EXPECT_EQ(UnitProperty("UnitFileState"), "enabled");
 
+  ExpectTheManualsExamplesToRun();
+  ExpectReloads();
   ExpectNamesInAnotherUsersProcess();
   ExpectFewCapabilities();
   ExpectOnlyTheGroupIsServed();
-  ExpectTheManualsExamplesToRun();
-  ExpectReloads();
   ExpectRestartAfterKill();
   ExpectRemovalKeepsHistoryAndConfiguration();
 

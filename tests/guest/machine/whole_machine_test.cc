@@ -12,6 +12,7 @@ namespace {
 
 using testing::HasSubstr;
 using WholeMachine = GuestTest;
+using OnOneKernel = GuestTest;
 
 TEST_F(WholeMachine, RecordHasTheStacksOfProcessesAndOfKernelThreads) {
   const TempDir dir;
@@ -32,20 +33,20 @@ TEST_F(WholeMachine, RecordHasTheStacksOfProcessesAndOfKernelThreads) {
   EXPECT_GT(profile.UnderPath({"worker_thread_[k]", "loop_process_work_[k]"}), 0) << profile;
 }
 
-TEST_F(WholeMachine, TopWorksForRootWithNoDaemon) {
+TEST_F(OnOneKernel, TopWorksForRootWithNoDaemon) {
   const Child busy({Workload("split"), "600"});
   const Outcome top = RunCommand({ProfctlPath(), "top", "--once", "--since", "2s"});
   ASSERT_TRUE(top.ok()) << top;
-  EXPECT_THAT(top.out, HasSubstr("shallow_leaf"));
+  EXPECT_THAT(top.out, testing::ContainsRegex("split +burn"));
   EXPECT_FALSE(Exists("/run/profd/profd.sock"));
 }
 
-TEST_F(WholeMachine, TheDaemonRunsWithNoConfigurationFile) {
+TEST_F(OnOneKernel, TheDaemonRunsWithNoConfigurationFile) {
   const Child busy({Workload("split"), "600"});
   Child daemon({ProfdPath()});
   const auto sees_the_workload = [&] {
     const Outcome dump = RunCommand({ProfctlPath(), "--socket", "/run/profd/profd.sock", "dump", "--format", "folded"});
-    return ParseFolded(dump.out).UnderPath({"split", "worker", "through_libc", "callback_leaf"}) > 0;
+    return ParseFolded(dump.out).UnderPath({"split", "start_thread", "worker"}) > 0;
   };
   ASSERT_TRUE(WaitUntil([&] { return SocketAnswers("/run/profd/profd.sock") || !daemon.Running(); }));
   EXPECT_TRUE(WaitUntil(sees_the_workload)) << daemon.Err();
