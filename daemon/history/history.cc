@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "daemon/store/coarsen.h"
 #include "profd/base/calendar.h"
-#include "profd/profile/rare_stacks.h"
 
 namespace profd {
 namespace {
@@ -23,6 +23,31 @@ bool NearOverflow(const Profile& profile) {
   for (const Sample& sample : profile.samples()) samples += static_cast<double>(sample.amount.value);
   for (const ThreadRow& row : profile.threads()) threads += static_cast<double>(row.totals.blocked.count());
   return std::max(samples, threads) > kLargestTotal;
+}
+
+bool SelectsByIds(const Selection& selection) {
+  return !selection.pids.empty() || !selection.tids.empty() || !selection.cpus.empty();
+}
+
+TimeTypes TypesOf(TypeChoice choice) {
+  TimeTypes types;
+  for (size_t type = 0; type < types.size(); ++type) types[type] = Includes(choice, static_cast<TimeType>(type));
+  return types;
+}
+
+// Coarsening first is much faster, as few stacks are then copied, but it takes away the ids.
+void AddMatches(const Profile& part, const Selector& selector, bool needs_ids, BoundedSum& sum) {
+  Profile between;
+  if (sum.coarseness() == nullptr) {
+    selector.AddMatches(part, sum.profile());
+  } else if (needs_ids) {
+    selector.AddMatches(part, between);
+    AddCoarsened(ViewOf(between), *sum.coarseness(), sum.profile());
+  } else {
+    AddCoarsened(ViewOf(part), *sum.coarseness(), between);
+    selector.AddMatches(between, sum.profile());
+  }
+  sum.Fit();
 }
 
 }  // namespace
@@ -133,28 +158,29 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   const Result<Selector> selector = Selector::Create(selection);
   if (!selector) return Failure(Error{selector.error().message, EINVAL});
   const Sources sources = SourcesOf(range);
-  if (!selection.pids.empty() || !selection.tids.empty() || !selection.cpus.empty()) PROFD_TRY(RequirePids(sources));
+  if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
-  Profile answer;
+  BoundedSum sum(query_memory_);
+  Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   const Store::Visit add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
     if (cancelled && cancelled()) return Failure(Error{"the client has gone", ECANCELED});
     if (NearOverflow(answer)) {
       return Failure(Error{"the total is over 100 years of thread time; select less, or a shorter range", EINVAL});
     }
-    selector->AddMatches(part, answer);
-    MergeRareStacks(answer, query_memory_);
+    AddMatches(part, *selector, SelectsByIds(selection), sum);
     covered.insert(covered.end(), ranges.begin(), ranges.end());
     return {};
   };
-  for (const auto& [store, filter] : sources.stores) {
+  for (auto [store, filter] : sources.stores) {
+    filter.types = TypesOf(selection.type);
     if (const Result<> read = store->Read(filter, add); !read) return ReadFailure(store, read.error());
   }
   for (const SharedProfile& slice : sources.slices) PROFD_TRY(add(*slice, {&slice->info.range, 1}));
 
   std::ranges::copy(GapsIn(range, std::move(covered)), std::back_inserter(answer.info.gaps));
   std::ranges::sort(answer.info.gaps, {}, &TimeRange::start);
-  return answer;
+  return std::move(answer);
 }
 
 Result<std::vector<Activity>> History::Activities(const TimeRange& range) {

@@ -37,7 +37,7 @@ class History {
   // Takes new limits, and tries a failed disk again. The directory stays.
   void Reconfigure(const HistoryOptions& options);
 
-  // The matching part of every window that overlaps the range, with rare stacks merged to fit the memory. The codes
+  // The matching part of every window that overlaps the range, as coarse as it must be to fit the memory. The codes
   // are EINVAL for a question that has no answer, and ECANCELED once `cancelled` says so.
   Result<Profile> Query(const TimeRange& range, const Selection& selection,
                         const std::function<bool()>& cancelled = nullptr);

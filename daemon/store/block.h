@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,6 +14,9 @@
 namespace profd {
 
 enum class KeyId : uint32_t {};
+
+using TimeTypes = std::bitset<kEnumNames<TimeType>.size()>;
+inline constexpr TimeTypes kAllTypes{~0ULL};
 
 struct EncodedWindow {
   std::string names;
@@ -66,7 +70,7 @@ class BlockReader {
 
   // TakeSum gives all the windows that were passed to AddToSum, and uses the reader up.
   void AddToSum(const DecodedWindow& window);
-  Profile TakeSum();
+  Profile TakeSum(TimeTypes types = kAllTypes);
 
  private:
   Profile sum_;

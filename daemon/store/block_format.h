@@ -19,6 +19,7 @@ enum class AmountsField : protozero::pbf_tag_type {
   kGaps,
   kMeasureName,
   kMeasureUnit,
+  kCoarseness,
 };
 
 // Rows of integers, stored column by column since like values compress well together. The first column grows in small
@@ -71,5 +72,6 @@ using ThreadTable = Table<8>;
 using CounterTable = Table<3>;
 using InfoTable = Table<7>;
 using GapTable = Table<2>;
+using CoarsenessTable = Table<4>;
 
 }  // namespace profd::block_format

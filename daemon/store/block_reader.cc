@@ -104,6 +104,8 @@ class AmountsReader {
         return ReadInfo(message);
       case kGaps:
         return ReadGaps(message);
+      case kCoarseness:
+        return ReadCoarseness(message);
       case kMeasureName:
         window.info.measure.name = message.get_string();
         return;
@@ -155,6 +157,13 @@ class AmountsReader {
       window.info.period = period;
       window.info.cpus = static_cast<int>(cpus);
       window.info.samples_lost = Count(lost);
+    }
+  }
+
+  void ReadCoarseness(protozero::pbf_reader& message) {
+    for (const auto& [ids_dropped, cpu, runnable, blocked] : block_format::CoarsenessTable::Read(message)) {
+      window.info.ids_dropped = ids_dropped != 0;
+      window.info.grain = {cpu, runnable, blocked};
     }
   }
 
@@ -220,9 +229,9 @@ void BlockReader::AddToSum(const DecodedWindow& window) {
   for (const ThreadRow& row : window.threads) sum_.AddThread(row.task, row.totals);
 }
 
-Profile BlockReader::TakeSum() {
+Profile BlockReader::TakeSum(TimeTypes types) {
   for (size_t key = 0; key < amounts_.size(); ++key) {
-    if (amounts_[key] != Amount{}) sum_.Add(keys_[key], amounts_[key]);
+    if (amounts_[key] != Amount{} && types[Index(keys_[key].type)]) sum_.Add(keys_[key], amounts_[key]);
   }
   return std::move(sum_);
 }

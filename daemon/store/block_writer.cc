@@ -61,6 +61,9 @@ std::string BlockWriter::EncodeAmounts(const ProfileInfo& info) {
     gaps.Add(gap.start.time_since_epoch().count(), gap.end.time_since_epoch().count());
   }
 
+  block_format::CoarsenessTable coarseness;
+  if (info.ids_dropped) coarseness.Add(info.ids_dropped, info.grain[0], info.grain[1], info.grain[2]);
+
   std::string bytes;
   protozero::pbf_builder<Field> message(bytes);
   samples.Write(message, Field::kSamples);
@@ -70,6 +73,7 @@ std::string BlockWriter::EncodeAmounts(const ProfileInfo& info) {
   gaps.Write(message, Field::kGaps);
   message.add_string(Field::kMeasureName, info.measure.name);
   message.add_string(Field::kMeasureUnit, info.measure.unit);
+  coarseness.Write(message, Field::kCoarseness);
   return bytes;
 }
 

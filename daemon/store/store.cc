@@ -22,7 +22,20 @@ size_t BytesAtLevel(std::span<const BlockSummary> blocks, int level) {
   return bytes;
 }
 
-Result<Profile> SumOfRun(const WindowTable::Run& run, std::vector<TimeRange>& ranges) {
+Duration AgeToRollUp(std::span<const BlockSummary> blocks, int level, const StoreLimits& limits) {
+  const double share = static_cast<double>(BytesAtLevel(blocks, level)) / static_cast<double>(limits.max_size);
+  return share > kLevels[level].share ? kLevels[level].kept_at_least : kLevels[level].kept;
+}
+
+// Of each type in a rolled-up window: 400 at the default max_size, which then holds several weeks of any work.
+size_t StacksToKeep(const StoreLimits& limits) {
+  constexpr size_t kFewest = 256;
+  constexpr size_t kSizePerStack = 655 * kKiB;
+  constexpr size_t kMemoryPerStack = 2 * kKiB;
+  return std::max(kFewest, std::min(limits.max_size / kSizePerStack, limits.block_memory / kMemoryPerStack));
+}
+
+Result<Profile> SumOfRun(const WindowTable::Run& run, const TimeTypes& types, std::vector<TimeRange>& ranges) {
   BlockReader reader;
   for (const StoredWindow& window : run.windows) {
     if (!std::ranges::binary_search(run.matching, window.id)) {
@@ -34,7 +47,7 @@ Result<Profile> SumOfRun(const WindowTable::Run& run, std::vector<TimeRange>& ra
     reader.AddToSum(*decoded);
     ranges.push_back(window.activity.range);
   }
-  return reader.TakeSum();
+  return reader.TakeSum(types);
 }
 
 }  // namespace
@@ -106,7 +119,7 @@ Result<> Store::Age(WallTime now, WindowId keep_whole) {
     }
     for (int level = 0; level + 1 < std::ssize(kLevels); ++level) {
       // Whole periods only, so that each becomes one block.
-      const WallTime old = now - kLevels[level].kept;
+      const WallTime old = now - AgeToRollUp(blocks, level, limits_);
       const Blocks batch =
           OldestBatch(blocks, level, keep_whole, old - old.time_since_epoch() % BlockLength(level + 1));
       if (batch.empty()) continue;
@@ -155,7 +168,7 @@ Store::Blocks Store::OldestBatch(const Blocks& blocks, int level, WindowId keep_
 }
 
 Result<> Store::RollUpBatch(const Blocks& batch) {
-  RollUp roll_up(batch.front().level + 1, limits_.block_memory);
+  RollUp roll_up(batch.front().level + 1, StacksToKeep(limits_), limits_.block_memory);
   for (const BlockSummary& summary : batch) {
     const Result<std::vector<StoredWindow>> block = table_->Block(summary.id);
     PROFD_TRY(block);
@@ -193,7 +206,7 @@ Result<> Store::Read(const WindowFilter& filter, const Visit& visit) {
     if (run->matching.empty()) return {};
     after = run->matching.back();
     std::vector<TimeRange> ranges;
-    const Result<Profile> sum = SumOfRun(*run, ranges);
+    const Result<Profile> sum = SumOfRun(*run, filter.types, ranges);
     PROFD_TRY(sum);
     PROFD_TRY(visit(*sum, ranges));
   }

@@ -23,7 +23,7 @@ struct StoreLimits {
 // Windows under a limit of size and age. What always holds:
 // - Every change is one transaction, so a crash leaves whole windows, each counted once.
 // - Windows are ordered by id and only looked up by time, so no step of the clock can overwrite or reorder any.
-// - A roll-up keeps every total, and the only other way out is the deletion of a whole block.
+// - A roll-up keeps every total but those of rare stacks, and the only other way out is the deletion of a whole block.
 // One thread makes the changes, and any may read. Failures have the codes of WindowTable.
 class Store {
  public:

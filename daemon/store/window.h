@@ -16,12 +16,15 @@ using WindowId = int64_t;
 struct Level {
   Duration window;
   Duration block;
-  Duration kept;  // the age at which it is rolled up into the next
+  // It is rolled up into the next at the first age, or from the second if it has more than its share of max_size.
+  Duration kept;
+  Duration kept_at_least;
+  double share;
 };
 inline constexpr std::array<Level, 3> kLevels = {{
-    {std::chrono::seconds(10), std::chrono::minutes(10), std::chrono::hours(8)},
-    {std::chrono::minutes(1), std::chrono::hours(1), std::chrono::hours(48)},
-    {std::chrono::minutes(10), std::chrono::hours(6), Duration::max()},
+    {std::chrono::seconds(10), std::chrono::minutes(10), std::chrono::hours(8), std::chrono::hours(1), 0.05},
+    {std::chrono::minutes(1), std::chrono::hours(1), std::chrono::hours(48), std::chrono::hours(12), 0.1},
+    {std::chrono::minutes(10), std::chrono::hours(6), Duration::max(), Duration::max(), 1},
 }};
 
 // One stretch follows another if it starts this close to the other's end.

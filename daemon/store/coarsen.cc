@@ -1,0 +1,139 @@
+#include "daemon/store/coarsen.h"
+
+#include <algorithm>
+
+#include "profd/base/file.h"
+#include "profd/base/memo.h"
+#include "profd/profile/rare_stacks.h"
+
+namespace profd {
+namespace {
+
+// Shares of the limit. The rest is room to grow, so that rebuilding stays rare.
+constexpr double kFullShare = 0.6;
+constexpr double kAimedShare = 0.45;
+// Bytes of the limit for each thread that keeps its ids, and for each stack of a type that is kept at the least.
+// Where even that does not fit, it is names that fill the memory, and resampling cannot help.
+constexpr size_t kBytesPerThreadWithIds = 8 * kKiB;
+constexpr size_t kBytesPerLeastStack = 8 * kKiB;
+
+// Gives tasks that differ only in their ids one id of the dictionary that they are in.
+class TaskFolder {
+ public:
+  TaskFolder(const Dictionary& names, const Coarseness& coarseness) : names_(names), coarseness_(coarseness) {}
+
+  TaskId operator()(TaskId id) {
+    return folded_.Get(id, [&] { return tasks_.Intern(WithoutIds(names_[id])); });
+  }
+  const Task& operator[](TaskId folded) const { return tasks_[folded]; }
+
+ private:
+  Task WithoutIds(Task task) const {
+    if (!coarseness_.kept_pids.contains(task.pid)) task.pid = task.tid = 0;
+    return task;
+  }
+
+  const Dictionary& names_;
+  const Coarseness& coarseness_;
+  Interner<TaskId, Task> tasks_;
+  Memo<TaskId, TaskId> folded_;
+};
+
+std::vector<Sample> FoldSamples(std::span<const Sample> samples, TaskFolder& fold) {
+  std::vector<Sample> folded;
+  boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> positions(samples.size());
+  for (auto [key, amount] : samples) {
+    for (TaskId* task : {&key.task, &key.cause, &key.waker}) *task = fold(*task);
+    key.cpu = kNoCpu;
+    const auto [position, added] = positions.try_emplace(key, folded.size());
+    if (added) folded.push_back({key, {}});
+    folded[position->second].amount += amount;
+  }
+  return folded;
+}
+
+boost::unordered_flat_set<int32_t> BusiestPids(const Profile& profile, size_t threads) {
+  struct Process {
+    Duration cpu{};
+    size_t threads = 0;
+  };
+  std::map<int32_t, Process> by_pid;
+  for (const auto& [task, totals] : profile.threads()) {
+    Process& process = by_pid[profile.names[task].pid];
+    process = {process.cpu + totals.cpu, process.threads + 1};
+  }
+  std::vector<std::pair<int32_t, Process>> busiest(by_pid.begin(), by_pid.end());
+  std::ranges::stable_sort(busiest, std::greater(), [](const auto& entry) { return entry.second.cpu; });
+  boost::unordered_flat_set<int32_t> pids;
+  for (const auto& [pid, process] : busiest) {
+    if (pid == 0 || process.threads > threads) continue;
+    threads -= process.threads;
+    pids.insert(pid);
+  }
+  return pids;
+}
+
+size_t MostSamplesOfAType(const Profile& profile) {
+  std::array<size_t, Grains().size()> counts{};
+  for (const Sample& sample : profile.samples()) ++counts[Index(sample.key.type)];
+  return std::ranges::max(counts);
+}
+
+}  // namespace
+
+void AddCoarsened(const ProfileView& from, const Coarseness& coarseness, Profile& to) {
+  TaskFolder fold(from.names, coarseness);
+  std::vector<Sample> samples = FoldSamples(from.samples, fold);
+  ProfileInfo info = from.info;
+  info.ids_dropped = true;
+  // Seeded by the time, so that the same question gets the same answer.
+  const Grains used = Resample(samples, coarseness.grains, info.range.end.time_since_epoch().count() + samples.size());
+  std::ranges::transform(used, info.grain, info.grain.begin(), std::ranges::max);
+  MergeInfo(to.info, info);
+
+  Importer import(from.names, to.names);
+  Memo<TaskId, TaskId> imported;
+  const auto import_task = [&](TaskId folded) {
+    return imported.Get(folded, [&] {
+      Task task = fold[folded];
+      for (StringId* text :
+           {&task.process, &task.thread, &task.start_function, &task.cgroup, &task.unit, &task.container, &task.pod}) {
+        *text = import(*text);
+      }
+      return to.names.Intern(task);
+    });
+  };
+  for (const ThreadRow& row : from.threads) to.AddThread(import_task(fold(row.task)), row.totals);
+  for (auto [key, amount] : samples) {
+    for (TaskId* task : {&key.task, &key.cause, &key.waker}) *task = import_task(*task);
+    for (StackId* stack : {&key.stack, &key.waker_stack}) *stack = import(*stack);
+    for (StringId* text : {&key.owner, &key.workqueue, &key.work_function}) *text = import(*text);
+    to.Add(key, amount);
+  }
+}
+
+void BoundedSum::Fit() {
+  if (profile_.MemoryBytes() <= limit_) return;
+  auto kept_pids = BusiestPids(profile_, limit_ / kBytesPerThreadWithIds);
+  if (!coarseness_ || kept_pids != coarseness_->kept_pids) {
+    coarseness_ = {std::move(kept_pids), coarseness_ ? coarseness_->grains : Grains()};
+    Rebuild();
+  }
+  const auto share = [&] { return static_cast<double>(profile_.MemoryBytes()) / static_cast<double>(limit_); };
+  for (size_t most = MostSamplesOfAType(profile_); share() > kFullShare;) {
+    most = static_cast<size_t>(static_cast<double>(most) * kAimedShare / share());
+    if (most <= limit_ / kBytesPerLeastStack) break;
+    std::ranges::transform(GrainsToLeave(profile_.samples(), most), coarseness_->grains, coarseness_->grains.begin(),
+                           std::ranges::max);
+    Rebuild();
+  }
+  MergeRareStacks(profile_, static_cast<size_t>(static_cast<double>(limit_) * kFullShare));
+}
+
+void BoundedSum::Rebuild() {
+  Profile smaller;
+  AddCoarsened(ViewOf(profile_), *coarseness_, smaller);
+  profile_ = std::move(smaller);
+}
+
+}  // namespace profd
