@@ -72,7 +72,7 @@ tool_memory_mib() {
 
 now_us() { echo "${EPOCHREALTIME/./}"; }
 value_of() { awk -v name="$1" '$1 == name { print $2 }'; }
-calculate() { awk "BEGIN { printf \"%.${2:-2}f\\n\", $1 }"; }
+calculate() { awk "BEGIN { printf \"%.${2:-2}f\\n\", ($1) }"; }
 median() { sort -g | awk '{ values[NR] = $1 } END { print values[int((NR + 1) / 2)] }'; }
 
 # Real programs that work, wait and start others, until they are ended.
