@@ -12,12 +12,14 @@ AddressRange OneByte(uint64_t position) { return {position, position + 1}; }
 void FileAnswers::ForgetFrames() {
   names.Clear();
   sources.Clear();
+  digest = {};
   kernel_sources.clear();
 }
 
 size_t FileAnswers::MemoryBytes() const {
   constexpr size_t kKernelEntryBytes = 112;
-  return rules.MemoryBytes() + names.MemoryBytes() + sources.MemoryBytes() + kernel_sources.size() * kKernelEntryBytes;
+  return rules.MemoryBytes() + names.MemoryBytes() + sources.MemoryBytes() + digest.MemoryBytes() +
+         kernel_sources.size() * kKernelEntryBytes;
 }
 
 const UnwindRule* AnswerCache::Intern(const UnwindRule& rule) {
@@ -47,6 +49,8 @@ void AnswerCache::Store(const Request& request, const Reply& reply, std::string_
       const StackId frames = i < reply.sources.size() ? Intern(reply.sources[i].frames, module) : StackId::kEmpty;
       answers.kernel_sources[{request.symbols[i], request.positions[i]}] = frames;
     }
+  } else if (reply.digest && request.kind == Request::Kind::kSource) {
+    answers.digest = reply.digest;
   } else if (request.kind == Request::Kind::kSource) {
     for (const SourceRow& row : reply.sources) answers.sources.Fill(row.range, Intern(row.frames, module));
     for (const uint64_t offset : request.positions) answers.sources.Fill(OneByte(offset), StackId::kEmpty);
@@ -61,6 +65,12 @@ void AnswerCache::Store(const Request& request, const Reply& reply, std::string_
     }
     for (const uint64_t offset : request.positions) answers.names.Fill(OneByte(offset), {});
   }
+}
+
+std::optional<StackId> AnswerCache::SourceAt(const FileAnswers& answers, std::string_view module, uint64_t offset) {
+  if (const StackId* known = answers.sources.Find(offset)) return *known;
+  if (!answers.digest) return std::nullopt;
+  return Intern(answers.digest.FramesAt(offset), module);
 }
 
 void AnswerCache::Import(StackId frames) {

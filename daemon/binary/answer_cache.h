@@ -23,6 +23,7 @@ struct FileAnswers {
   RangeMap<const UnwindRule*> rules;
   RangeMap<Name> names;
   RangeMap<StackId> sources;
+  InlineDigest digest;  // answers what `sources` does not
   std::map<KernelPosition, StackId> kernel_sources;
 
   void ForgetFrames();
@@ -36,6 +37,9 @@ class AnswerCache {
 
   // Afterwards everything in `request` has an answer, if only that nothing is known.
   void Store(const Request& request, const Reply& reply, std::string_view module, FileAnswers& answers);
+
+  // Nothing if a reader has to be asked.
+  std::optional<StackId> SourceAt(const FileAnswers& answers, std::string_view module, uint64_t offset);
 
   // Both are valid until the next call. `source`, unless it is empty, refines `name`.
   std::span<const FrameId> Frames(StackId name, StackId source, std::string_view module, uint64_t offset);

@@ -5,6 +5,9 @@
 namespace profd {
 namespace {
 
+constexpr uint64_t kWorthDigesting = 256 * kKiB;
+constexpr size_t kQuestionsBetweenReleases = 32;
+
 // Each segment has its own distance between file offsets and addresses.
 class SegmentView {
  public:
@@ -79,7 +82,9 @@ NamedRange Answers::NameAt(uint64_t address) {
 }
 
 void Answers::AnswerTables(const Request& request, Reply& reply) {
+  size_t questions = 0;
   for (const uint64_t offset : request.rule_positions) {
+    if (++questions % kQuestionsBetweenReleases == 0) ReleasePages();
     const auto segment = SegmentView::At(main_, offset);
     if (!segment || AnyRowHolds(reply.rules, offset)) continue;
     for (UnwindRow& row : Code().RowsAt(segment->Address(offset))) {
@@ -87,6 +92,7 @@ void Answers::AnswerTables(const Request& request, Reply& reply) {
     }
   }
   for (const uint64_t offset : request.positions) {
+    if (++questions % kQuestionsBetweenReleases == 0) ReleasePages();
     const auto segment = SegmentView::At(main_, offset);
     if (!segment) continue;
     NamedRange& named = reply.names.emplace_back(NameAt(segment->Address(offset)));
@@ -97,7 +103,22 @@ void Answers::AnswerTables(const Request& request, Reply& reply) {
   if (main_.IsTruncated()) reply.flaw = Flaw::kTruncated;
 }
 
+InlineDigest Answers::DigestByOffset() {
+  InlineDigest digest = Source().Digest();
+  for (InlineDigest::Row& row : digest.rows) {
+    const uint64_t offset = main_.FileOffsetOf(row.start).value_or(UINT32_MAX);
+    const uint64_t end = offset + (row.end - row.start);
+    row = end > UINT32_MAX ? InlineDigest::Row{}
+                           : InlineDigest::Row{static_cast<uint32_t>(offset), static_cast<uint32_t>(end), row.call};
+  }
+  std::ranges::sort(digest.rows, {}, &InlineDigest::Row::start);
+  return digest;
+}
+
 void Answers::AnswerSource(const Request& request, Reply& reply) {
+  // To open glibc's compressed DWARF takes 45 ms and 11 MB, and every process has new questions about it now and then.
+  if (!lines_ && Cost(request) > kWorthDigesting) reply.digest = DigestByOffset();
+  if (reply.digest) return;
   for (const uint64_t offset : request.positions) {
     const auto segment = SegmentView::At(main_, offset);
     if (!segment || AnyRowHolds(reply.sources, offset)) continue;

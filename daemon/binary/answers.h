@@ -30,6 +30,7 @@ class Answers {
   SourceTable& Source();
   NamedRange NameAt(uint64_t address);
   void AnswerTables(const Request& request, Reply& reply);
+  InlineDigest DigestByOffset();
   void AnswerSource(const Request& request, Reply& reply);
   void AnswerKernelSource(const Request& request, Reply& reply);
 

@@ -36,10 +36,11 @@ class Binaries::Impl : public KnownFiles {
       const bool pending = Ask(id, *file, file->tables, file->tables.positions, offset);
       return {pending, cache().Frames({}, {}, file->module(), offset), !file->held};
     }
-    const StackId* source = file->answers.sources.Find(offset);
+    const std::optional<StackId> source =
+        name->has_source ? cache().SourceAt(file->answers, file->module(), offset) : StackId::kEmpty;
     bool pending = now() < file->fetching_until;
-    if (name->has_source && source == nullptr) pending |= Ask(id, *file, file->source, file->source.positions, offset);
-    return {pending, cache().Frames(name->frames, source == nullptr ? StackId{} : *source, file->module(), offset)};
+    if (!source) pending |= Ask(id, *file, file->source, file->source.positions, offset);
+    return {pending, cache().Frames(name->frames, source.value_or(StackId::kEmpty), file->module(), offset)};
   }
 
   Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId id, std::string_view module, std::string_view symbol,

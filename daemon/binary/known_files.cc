@@ -201,12 +201,13 @@ void KnownFiles::OnOutcome(ReaderPool::Outcome& outcome) {
   const FileAnswers& answers = file->answers;
   std::erase_if(questions.rules, [&](uint64_t offset) { return answers.rules.Find(offset) != nullptr; });
   std::erase_if(questions.positions, [&](uint64_t offset) {
-    return source ? answers.sources.Find(offset) != nullptr : answers.names.Find(offset) != nullptr;
+    return source ? answers.digest || answers.sources.Find(offset) != nullptr : answers.names.Find(offset) != nullptr;
   });
   std::erase_if(questions.kernel_positions, [&](const auto& each) { return answers.kernel_sources.contains(each); });
   questions.asked = false;
   questions.waiting_since = questions.size() > 0 ? now_ : MonoTime();
   waiting_.insert(outcome.binary);
+  if (source && answers.digest) pool_.CloseSource(outcome.binary);
   file->build_id = reply.build_id;
   // A debug file may have been installed since the file was last open.
   if (!questions.missing_id.empty() && reply.missing_id.empty()) file->answers.ForgetFrames();
@@ -274,7 +275,7 @@ void KnownFiles::Evict() {
   const size_t limit = std::max(options_.memory_limit / 4, kLeastCacheBytes);
   // Rules and frames are shared, so they go all at once.
   if (cache_.MemoryBytes() > limit / 2) {
-    for (const auto& [id, file] : files_) file->answers = {};
+    for (const auto& [id, file] : files_) file->answers = {.digest = std::move(file->answers.digest)};
     cache_.Clear();
   }
   file_bytes_ = 0;

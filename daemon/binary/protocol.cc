@@ -19,6 +19,9 @@ void Transfer(auto& wire, UnwindRow& it) { wire(it.range, it.rule); }
 void Transfer(auto& wire, SourceFrame& it) { wire(it.function, it.file, it.line); }
 void Transfer(auto& wire, SourceRow& it) { wire(it.range, it.frames); }
 void Transfer(auto& wire, NamedRange& it) { wire(it.row, it.function, it.has_source); }
+void Transfer(auto& wire, InlineDigest::Call& it) { wire(it.name, it.caller); }
+void Transfer(auto& wire, InlineDigest::Row& it) { wire(it.start, it.end, it.call); }
+void Transfer(auto& wire, InlineDigest& it) { wire(it.names, it.calls, it.rows); }
 void Transfer(auto& wire, CodeRange& it) { wire(it.address, it.file_offset, it.code); }
 void Transfer(auto& wire, FunctionMatch& it) { wire(it.name, it.symbol, it.body, it.cold_parts, it.indirect, it.go); }
 void Transfer(auto& wire, FunctionMatches& it) { wire(it.functions, it.cut, it.inlined_into, it.near_matches); }
@@ -27,7 +30,7 @@ void Transfer(auto& wire, Request& it) {
 }
 void Transfer(auto& wire, Reply& it) {
   wire(it.wanted.kind, it.wanted.build_id, it.wanted.link, it.flaw, it.build_id, it.missing_id, it.rules, it.names,
-       it.sources, it.matches, it.cpu_ns, it.memory_bytes);
+       it.sources, it.digest, it.matches, it.cpu_ns, it.memory_bytes);
 }
 
 namespace {
@@ -93,6 +96,7 @@ std::optional<Reply> DecodeReply(std::string_view bytes) {
   }
   std::erase_if(reply->rules, [](const UnwindRow& row) { return !IsSoundRule(row.rule); });
   std::erase_if(reply->names, [](const NamedRange& name) { return name.row.frames.empty() || !IsSoundRow(name.row); });
+  for (std::string& name : reply->digest.names) name.resize(std::min(name.size(), kMaxWireText));
   for (SourceRow& row : reply->sources) {
     if (!IsSoundRow(row)) row.frames.clear();
   }

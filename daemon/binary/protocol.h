@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "daemon/elf/function_match.h"
-#include "daemon/elf/source_frame.h"
+#include "daemon/elf/inline_digest.h"
 #include "daemon/elf/unwind_row.h"
 #include "profd/base/file.h"
 
@@ -90,6 +90,7 @@ struct Reply {
   std::vector<UnwindRow> rules;
   std::vector<NamedRange> names;
   std::vector<SourceRow> sources;  // for kKernelSource, one for each position
+  InlineDigest digest;             // may replace `sources`, and then no more need be asked
   FunctionMatches matches;
   int64_t cpu_ns = 0;  // the reader's own, so far
   uint64_t memory_bytes = 0;

@@ -96,7 +96,8 @@ class Reader {
     sessions_.splice(sessions_.begin(), sessions_, session);
     Reply reply = session->file.Serve(request, [this](size_t bytes) { MakeRoom(bytes, /*keep=*/1); });
     // The caches of one file can outgrow the budget too.
-    if (IsAboutSource(request.kind) && HeapInUse() > settings_.memory * 3 / 2) MakeRoom(0, /*keep=*/0);
+    if (IsAboutSource(request.kind) && HeapInUse() > settings_.memory * 5 / 4) MakeRoom(0, /*keep=*/0);
+    if (reply.digest) session->file.Unload();
     return reply;
   }
 

@@ -1,6 +1,7 @@
 #include "daemon/elf/cfi_table.h"
 
 #include <dwarf.h>
+#include <gelf.h>
 
 #include <algorithm>
 #include <array>
@@ -78,6 +79,14 @@ std::optional<UnwindRule> ConvertFrame(Dwarf_Frame* frame, bool signal_frame) {
 
 std::optional<CfiTable> CfiTable::OfEhFrame(const ElfFile& file) {
   CfiTable table(FunctionBounds::OfEhFrame(file));
+  // By sections, libdw misses a search table that follows .eh_frame, as gold's does, and then keeps every entry that it
+  // passes: 9 MB for LLVM. With that section's name hidden, it goes by segments.
+  if (const Section* section = file.FindSection(".eh_frame");
+      section != nullptr && table.functions_.has_search_table()) {
+    Elf64_Shdr nameless = section->header;
+    nameless.sh_name = 0;
+    gelf_update_shdr(section->handle, &nameless);
+  }
   table.owned_.reset(dwarf_getcfi_elf(file.handle()));
   table.cfi_ = table.owned_.get();
   if (table.cfi_ == nullptr) return std::nullopt;

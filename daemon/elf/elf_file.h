@@ -65,6 +65,7 @@ class ElfFile {
       if (section->header.sh_type != SHT_RELA || (section->header.sh_flags & SHF_ALLOC) == 0) continue;
       for (size_t at = 0; at < section->bytes.size(); at += sizeof(Elf64_Rela)) {
         if (visit(LoadAt<Elf64_Rela>(section->bytes, at), *section)) return;
+        if (at % kResidentRelocations == kResidentRelocations - sizeof(Elf64_Rela)) ReleasePages();
       }
     }
   }
@@ -79,6 +80,8 @@ class ElfFile {
   void ReleasePages() const;
 
  private:
+  static constexpr size_t kResidentRelocations = 100'000 * sizeof(Elf64_Rela);
+
   ElfFile() = default;
   Result<> ReadHeaders();
   const Elf64_Phdr* LoadSegmentAt(uint64_t address) const;

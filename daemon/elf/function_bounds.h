@@ -16,6 +16,7 @@ class FunctionBounds {
 
   std::optional<AddressRange> Find(uint64_t address) const;
   size_t size() const;
+  bool has_search_table() const { return !table_.empty(); }
 
  private:
   explicit FunctionBounds(const ElfFile& file) : file_(&file) {}

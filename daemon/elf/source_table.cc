@@ -4,13 +4,18 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include "profd/base/clock.h"
+#include "profd/base/file.h"
 
 namespace profd {
 namespace {
 
-constexpr size_t kMaxRowsOfFunction = 64;
+constexpr size_t kMaxRowsOfFunction = 128;
+constexpr size_t kMaxDigestRows = 50'000;
+constexpr size_t kMaxDigestBytes = kMiB;
+constexpr size_t kUnitsBetweenOpenings = 256;
 constexpr size_t kMaxInlineHosts = 3;
 constexpr size_t kMaxSourcePathSize = 1024;
 constexpr uint64_t kFunctionAlignment = 16;
@@ -59,14 +64,20 @@ uint64_t SourceTable::Cost(const ElfFile& file, const ElfFile* shared, bool line
 }
 
 SourceTable::SourceTable(const ElfFile& file, const ElfFile* shared, bool lines)
-    : file_(file),
-      lines_(lines),
-      shared_(shared == nullptr ? nullptr : OpenDwarf(*shared, SourceSections(lines))),
-      dwarf_(OpenDwarf(file, SourceSections(lines))),
-      walker_(file) {
-  if (!dwarf_) return;
-  if (shared_) dwarf_setalt(dwarf_.get(), shared_.get());
-  IndexUnits();
+    : file_(file), lines_(lines), shared_file_(shared), walker_(file) {
+  Open();
+  if (dwarf_) IndexUnits();
+}
+
+// Doing so again frees what libdw has cached. The sections stay inflated.
+void SourceTable::Open() {
+  dwarf_.reset();
+  function_ = 0;
+  functions_.clear();
+  names_.clear();
+  if (shared_file_ != nullptr) shared_ = OpenDwarf(*shared_file_, SourceSections(lines_));
+  dwarf_ = OpenDwarf(file_, SourceSections(lines_));
+  if (dwarf_ && shared_) dwarf_setalt(dwarf_.get(), shared_.get());
 }
 
 const SourceTable::Span* SourceTable::SpanAt(const std::vector<Span>& sorted, uint64_t address) {
@@ -197,22 +208,60 @@ std::vector<SourceRow> SourceTable::RowsAt(uint64_t address) {
   return rows;
 }
 
+void SourceTable::ForEachFunction(const std::function<bool(const Span&)>& visit) {
+  std::set<Dwarf_Off> units;
+  for (const Span& span : units_) units.insert(span.owner);
+  size_t count = 0;
+  for (const Dwarf_Off unit : units) {
+    if (++count % kUnitsBetweenOpenings == 0) Open();
+    for (const Span& function : FunctionsOf(unit)) {
+      const Span* owner = SpanAt(units_, function.range.start);
+      if (owner == nullptr || owner->owner != unit) continue;
+      ReadFunction(function.owner);
+      if (!visit(function)) return;
+    }
+  }
+}
+
+InlineDigest SourceTable::Digest() {
+  InlineDigest digest{.calls = {{}}};
+  std::map<std::string, uint32_t> names;
+  std::map<std::pair<uint32_t, uint32_t>, uint32_t> calls;
+  const auto number_of = [&](const std::vector<SourceFrame>& frames) {
+    uint32_t caller = 0;
+    for (size_t i = frames.size() - 1; i-- > 0;) {
+      const auto [name, new_name] = names.try_emplace(frames[i].function, digest.names.size());
+      if (new_name) digest.names.push_back(name->first);
+      const auto [call, new_call] = calls.try_emplace({name->second, caller}, digest.calls.size());
+      if (new_call) digest.calls.push_back({name->second, caller});
+      caller = call->second;
+    }
+    return caller;
+  };
+  bool fits = true;
+  ForEachFunction([&](const Span& function) {
+    fits = function.range.end <= UINT32_MAX && digest.rows.size() + call_spans_.size() < kMaxDigestRows;
+    for (uint64_t at = function.range.start; fits && !call_spans_.empty() && at < function.range.end;) {
+      const SourceRow row = RowAt(at, function.range);
+      at = row.range.end;
+      if (row.frames.size() < 2) continue;
+      digest.rows.push_back({static_cast<uint32_t>(row.range.start), static_cast<uint32_t>(at), number_of(row.frames)});
+    }
+    return fits;
+  });
+  std::ranges::sort(digest.rows, {}, &InlineDigest::Row::start);
+  return fits && digest.MemoryBytes() <= kMaxDigestBytes ? digest : InlineDigest();
+}
+
 std::vector<std::string> SourceTable::HostsOfInlined(const std::function<bool(const std::string&)>& matches) {
   std::vector<std::string> hosts;
-  if (!dwarf_) return hosts;
   const MonoTime deadline = MonoNow() + kLongestHostSearch;
-  walker_.ForEachUnit(dwarf_.get(), [&](Dwarf_Die* unit) {
-    names_.clear();
-    for (const Span& function : FunctionsOf(dwarf_dieoffset(unit))) {
-      ReadFunction(function.owner);
-      const auto is_match = [&](const Span& span) { return matches(NameOf(&calls_[span.owner].die)); };
-      if (std::ranges::any_of(call_spans_, is_match) && std::ranges::count(hosts, NameOf(&calls_[0].die)) == 0) {
-        hosts.push_back(NameOf(&calls_[0].die));
-      }
-      if (hosts.size() == kMaxInlineHosts || MonoNow() > deadline) return false;
+  ForEachFunction([&](const Span&) {
+    const auto is_match = [&](const Span& span) { return matches(NameOf(&calls_[span.owner].die)); };
+    if (std::ranges::any_of(call_spans_, is_match) && std::ranges::count(hosts, NameOf(&calls_[0].die)) == 0) {
+      hosts.push_back(NameOf(&calls_[0].die));
     }
-    functions_.clear();
-    return true;
+    return hosts.size() < kMaxInlineHosts && MonoNow() < deadline;
   });
   return hosts;
 }

@@ -7,7 +7,7 @@
 
 #include "daemon/elf/die_walk.h"
 #include "daemon/elf/dwarf_handle.h"
-#include "daemon/elf/source_frame.h"
+#include "daemon/elf/inline_digest.h"
 
 namespace profd {
 
@@ -22,6 +22,8 @@ class SourceTable {
 
   // The row at `address`. Without lines, also the others of a small function.
   std::vector<SourceRow> RowsAt(uint64_t address);
+  // By address. Empty if it would be too large. For a table without lines.
+  InlineDigest Digest();
   // Some of the functions into which one that matches was inlined.
   std::vector<std::string> HostsOfInlined(const std::function<bool(const std::string&)>& matches);
 
@@ -37,7 +39,10 @@ class SourceTable {
 
   static const Span* SpanAt(const std::vector<Span>& sorted, uint64_t address);
   std::vector<AddressRange> CodeOf(Dwarf_Die* die) const;
+  void Open();
   void IndexUnits();
+  // Leaves each in calls_ for `visit`, until that returns false.
+  void ForEachFunction(const std::function<bool(const Span&)>& visit);
   const std::vector<Span>& FunctionsOf(Dwarf_Off unit);
   void ReadFunction(Dwarf_Off function);
   SourceRow RowAt(uint64_t address, AddressRange function);
@@ -45,6 +50,7 @@ class SourceTable {
 
   const ElfFile& file_;
   bool lines_;
+  const ElfFile* shared_file_;
   DwarfHandle shared_;
   DwarfHandle dwarf_;
   DieWalker walker_;

@@ -10,7 +10,9 @@ namespace {
 
 // Compilers describe a function every few hundred bytes. Files with far fewer were built without tables.
 constexpr uint64_t kMaxCodePerDescription = 4096;
-constexpr uint64_t kMaxCodeToWalk = uint64_t{1} << 20;
+constexpr uint64_t kSmallCode = uint64_t{1} << 20;
+// Walking would give up long before the end of more. Such programs, as Chromium is, have frame pointers.
+constexpr uint64_t kMaxCodeToWalk = uint64_t{4} << 20;
 
 uint64_t CodeSize(const ElfFile& file) {
   uint64_t size = 0;
@@ -41,8 +43,8 @@ const BareCode& UnwindTable::Bare() {
   if (bare_) return *bare_;
   // In a large and well described file, the rest is a runtime's own code, which need not keep the calling convention.
   const size_t described = eh_frame_ ? eh_frame_->functions().size() : 0;
-  const bool small = CodeSize(files_.main) < kMaxCodeToWalk;
-  const bool whole = !go_ && (small || described < CodeSize(files_.main) / kMaxCodePerDescription);
+  const uint64_t size = CodeSize(files_.main);
+  const bool whole = !go_ && size < kMaxCodeToWalk && (size < kSmallCode || described < size / kMaxCodePerDescription);
   const FunctionStarts starts = whole ? AllStarts(files_) : LoaderStarts(files_.main);
   return bare_.emplace(files_.main, starts, [&](uint64_t address) {
     return (go_ && go_->FunctionAt(address)) || CfiAt(address) != nullptr || files_.main.PltAt(address) != nullptr;

@@ -88,6 +88,8 @@ TEST(Dwarf, TheCLibraryIsNamedThroughItsDebugPackage) {
     inlined += expected[i].size() > 1 ? 1 : 0;
   }
   EXPECT_GT(inlined, 500);
+  namer.Turn();
+  EXPECT_LT(namer->Usage().memory_bytes, 5U << 20) << "its DWARF should not stay in memory";
 }
 
 TEST(Symbols, PltStubsAreNamedAfterTheirTargets) {
