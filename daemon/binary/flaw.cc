@@ -4,7 +4,7 @@ namespace profd {
 
 Flaw FlawOf(const Error& error) {
   if (error.code == ENOEXEC) return Flaw::kNotElf;
-  return error.code == EACCES ? Flaw::kForbidden : Flaw::kGone;
+  return error.code == EACCES || error.code == EPERM ? Flaw::kForbidden : Flaw::kGone;
 }
 
 BinaryReport ExplainFlaw(Flaw flaw, std::string_view path, std::string_view build_id) {

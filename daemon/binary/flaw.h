@@ -7,7 +7,7 @@
 
 namespace profd {
 
-// For an error of HoldMappedFile or HoldPath.
+// For an error of HoldMappedFile, HoldPath or OpenForReading.
 Flaw FlawOf(const Error& error);
 BinaryReport ExplainFlaw(Flaw flaw, std::string_view path, std::string_view build_id);
 

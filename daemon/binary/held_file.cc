@@ -215,6 +215,7 @@ std::string PathOfDescriptor(int fd) { return fmt::format("/proc/self/fd/{}", fd
 UniqueFd OpenForReading(int handle) {
   const auto status = StatusOfRegularFile(handle);
   // Files of /proc and the like are empty, and some do things when they are opened.
+  if (status && status->stx_size == 0) errno = ENOEXEC;
   if (!status || status->stx_size == 0) return {};
   return UniqueFd(open(PathOfDescriptor(handle).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
 }

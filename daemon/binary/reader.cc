@@ -92,7 +92,7 @@ class Reader {
       if (session != sessions_.end()) session->file.AddCandidates(std::move(files));
       return std::nullopt;
     }
-    if (session == sessions_.end()) return Reply{.flaw = Flaw::kNotElf};
+    if (session == sessions_.end()) return Reply{.flaw = Flaw::kForbidden};  // we were out of descriptors
     sessions_.splice(sessions_.begin(), sessions_, session);
     Reply reply = session->file.Serve(request, [this](size_t bytes) { MakeRoom(bytes, /*keep=*/1); });
     // The caches of one file can outgrow the budget too.

@@ -2,6 +2,7 @@
 
 #include "daemon/binary/answers.h"
 #include "daemon/binary/debug_search.h"
+#include "daemon/binary/flaw.h"
 
 namespace profd {
 namespace {
@@ -102,17 +103,16 @@ void ReaderPool::SendFiles(Session& session, Request request, std::function<std:
   threads_.Submit(session.file->device,
                   [this, request = std::move(request), open = std::move(open),
                    socket = session.reader->socket()]() -> FileThreads::Completion {
-                    errno = 0;
                     const std::vector<UniqueFd> files = open();
-                    const bool refused =
-                        request.kind == Request::Kind::kAttach && files.empty() && (errno == EACCES || errno == EPERM);
+                    const bool failed = request.kind == Request::Kind::kAttach && files.empty();
+                    const Flaw flaw = failed ? FlawOf({.code = errno}) : Flaw::kNone;
                     std::vector<int> numbers(files.size());
                     std::ranges::transform(files, numbers.begin(), &UniqueFd::get);
                     const bool sent = files.empty() || SendRequest(socket->get(), request, numbers);
-                    return [this, id = request.session, refused, sent] {
+                    return [this, id = request.session, flaw, sent] {
                       const auto key = keys_.find(id);
                       if (key == keys_.end()) return;
-                      if (refused) return Fail(key->second, Flaw::kForbidden);
+                      if (flaw != Flaw::kNone) return Fail(key->second, flaw);
                       Session& attached = sessions_.at(key->second);
                       attached.state = Session::State::kAttached;
                       if (sent) return;
