@@ -1,0 +1,86 @@
+#include "daemon/store/block.h"
+#include "daemon/store/compression.h"
+#include "profd/base/file.h"
+#include "profd/format/folded.h"
+#include "profd/format/gzip.h"
+#include "profd/format/pprof.h"
+#include "tests/fuzz/target.h"
+
+namespace profd::fuzz {
+namespace {
+
+Profile SomeProfile() {
+  Profile profile = std::move(ReadFolded("main;work_[i];schedule_[k] 3\nmain;other_[j] 2\n").value());
+  const WallTime start(std::chrono::seconds(1'800'000'000));
+  const TimeRange range{start, start + std::chrono::seconds(10)};
+  profile.info = {.period = 1000, .range = range, .observed = std::chrono::seconds(9), .gaps = {range}, .cpus = 2};
+  Dictionary& names = profile.names;
+  const StringId text = names.Intern("text");
+  const TaskId task =
+      names.Intern(Task{.pid = 7, .tid = 8, .process = text, .thread = text, .cgroup = text, .unit = text});
+  const FrameId frame = names.Intern(Frame{.function = text, .module = text, .file = text, .line = 3});
+  profile.Add({.task = task,
+               .stack = names.InternStack({&frame, 1}),
+               .type = TimeType::kBlocked,
+               .reason = WaitReason::kLock,
+               .cause_kind = CauseKind::kProcess,
+               .cpu = 1,
+               .owner = text,
+               .cause = task,
+               .waker = task,
+               .waker_stack = profile.samples()[0].key.stack},
+              {1, 5000});
+  profile.AddThread(task, {.cpu = Duration(5), .migrations = 2, .counters = {{"faults", 4}}});
+  return profile;
+}
+
+void WriteBack(const Profile& profile) {
+  const std::string folded = WriteFolded(profile, {.threads = true, .lines = true, .wakers = true});
+  Require(folded.empty() || folded.back() == '\n', "folded output is whole lines");
+  WritePprof(profile, {.gzip = false});
+}
+
+void Pprof(std::string_view input) {
+  if (const Result<Profile> profile = ReadPprof(input)) WriteBack(*profile);
+}
+
+void FoldedStacks(std::string_view input) {
+  if (const Result<Profile> profile = ReadFolded(input)) WriteBack(*profile);
+}
+
+void Compressed(std::string_view input) {
+  if (const auto bytes = Gunzip(input, 64 * kKiB)) Require(bytes->size() <= 64 * kKiB, "gunzip keeps to its limit");
+  Require(Gunzip(Gzip(input), input.size()).value() == input, "gzip survives the round trip");
+  Require(DecompressBlob(CompressBlob(input)).value() == input, "zstd survives the round trip");
+  [[maybe_unused]] const auto blob = DecompressBlob(input);
+}
+
+// A real window with a few bytes changed gets further than any made from nothing. The input lists the changes.
+void StoreBlock(std::string_view input) {
+  static const EncodedWindow kWindow = [] {
+    const Profile profile = SomeProfile();
+    BlockWriter writer;
+    writer.Add(profile);
+    return writer.Finish(profile.info);
+  }();
+  EncodedWindow window = kWindow;
+  for (; input.size() >= 4; input.remove_prefix(4)) {
+    std::string& part = (input[0] & 1) == 0 ? window.names : window.amounts;
+    const size_t at = (static_cast<uint8_t>(input[1]) * 256U + static_cast<uint8_t>(input[2])) % (part.size() + 1);
+    part.replace(at, (input[0] & 2) == 0 ? 1 : 0, (input[0] & 4) == 0 ? 1 : 0, input[3]);
+  }
+  BlockReader reader;
+  if (!reader.ReadNames(window.names)) return;
+  const Result<DecodedWindow> decoded = reader.ReadAmounts(window.amounts);
+  if (!decoded) return;
+  reader.AddToSum(*decoded);
+  WriteBack(reader.TakeSum());
+}
+
+const bool kProfiles = Register("pprof", Pprof, [] { return WritePprof(SomeProfile(), {.gzip = false}); }) &&
+                       Register("folded", FoldedStacks) &&
+                       Register("compressed", Compressed, [] { return Gzip("some text"); }) &&
+                       Register("store_block", StoreBlock);
+
+}  // namespace
+}  // namespace profd::fuzz
