@@ -34,7 +34,8 @@ void PrepareForDpkg() {
     mount -t overlay -o lowerdir=/usr,upperdir=/var/tmp/usr,workdir=/var/tmp/work overlay /usr
     rm -f /usr/sbin/policy-rc.d
     cp /host/dpkg/status /var/lib/dpkg
-    echo 1 > /var/lib/dpkg/info/format)"});
+    echo 1 > /var/lib/dpkg/info/format
+    dpkg-query --show --showformat '/var/lib/dpkg/info/${binary:Package}.list\n' | xargs touch)"});
 }
 
 void ExpectFewCapabilities() {
