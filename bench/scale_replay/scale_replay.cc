@@ -127,9 +127,10 @@ Result<> PrintRow(int32_t pid, int cpus, int threads, const std::string& directo
     profile->info = {.range = {wall, wall + kWindowLength}, .observed = kWindowLength, .cpus = cpus};
     metrics.Add(*profile, Config().max_metric_names);
     (*history)->Add(profile, true);
-    most_memory = std::max(most_memory, ResidentBytes() + (*assembler)->readers().memory_bytes - capture_bytes);
+    const size_t memory = ResidentBytes() + (*assembler)->readers().memory_bytes - capture_bytes;
+    most_memory = std::max(most_memory, memory);
     (*assembler)->DropUnusedTraces();
-    if ((*assembler)->NamesAreFull()) (*assembler)->ForgetNames();
+    if ((*assembler)->NamesAreFull(memory)) (*assembler)->ForgetNames();
     poll(nullptr, 0, 200 + (4 * cpus));  // windows are ten seconds apart, which leaves the store time to write
   }
   history->reset();

@@ -81,7 +81,7 @@ class Collector::Impl {
     const bool running = pipeline_ != nullptr;
     Pause();
     const CollectorOptions before = std::exchange(options_, options);
-    const Result<> started = running ? Resume() : Result<>();
+    Result<> started = running ? Resume() : Result<>();
     if (started) return {};
     options_ = before;
     if (const Result<> restored = Resume(); !restored) {

@@ -150,6 +150,7 @@ void Pipeline::PutOut(EndedSlice slice) {
   if (MergeRareStacks(profile, options_.memory_limit / 8)) last_short_of_memory_ = MonoNow();
   const int64_t lost_before = samples_lost_;
   UpdateHealth(slice);
+  loss_log_.Update(health_, MonoNow());
   profile.info = slice.info;
   profile.info.samples_lost = samples_lost_ - lost_before;
   output_({std::move(profile), slice.ends_window}, health_);
@@ -191,7 +192,7 @@ void Pipeline::KeepWithinMemory(bool window_ended) {
     assembler_->DropUnusedTraces();
     if (assembler_->PruneCgroups()) sampler_->ResendCgroups();
   }
-  const bool forget = assembler_->NamesAreFull();
+  const bool forget = assembler_->NamesAreFull(ResidentBytes() + health_.memory_bytes);
   if (forget) assembler_->ForgetNames();
   if (forget || window_ended) malloc_trim(0);
 }

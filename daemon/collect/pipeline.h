@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "daemon/collect/assembler.h"
+#include "daemon/collect/loss_log.h"
 #include "daemon/collect/rates.h"
 #include "daemon/collect/stack_sweeper.h"
 #include "profd/base/unique_fd.h"
@@ -56,6 +57,7 @@ class Pipeline {
   const int wake_;
   const Output output_;
   Health health_;
+  LossLog loss_log_{before_};
   Accounting accounting_;
   std::unique_ptr<Assembler> assembler_;
   std::unique_ptr<Sampler> sampler_;

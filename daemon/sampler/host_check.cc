@@ -19,7 +19,8 @@ KernelVersion ParseKernelVersion(std::string_view text) {
   const char* at = text.begin();
   for (int& part : version) {
     at = std::from_chars(at, text.end(), part).ptr;
-    if (at == text.end() || *at++ != '.') break;
+    if (at == text.end() || *at != '.') break;
+    ++at;
   }
   return version;
 }

@@ -60,6 +60,7 @@ TEST_F(Stress, AStoppedDaemonCountsWhatItMissedAndLosesNoTime) {
   daemon.process().Signal(SIGCONT);
   const Truth truth = ParseTruth(workload.Wait().out);
   EXPECT_GT(SamplesLost(JsonOf(daemon, {"status"})), 0);
+  EXPECT_THAT(daemon.Log(), testing::HasSubstr("samples lost to ring_full"));
   EXPECT_THAT(daemon.Dump().OfProcess("busy").Total(), Within(3, truth.at("cpu")));
   ExpectSound(daemon);
 }
