@@ -73,6 +73,8 @@ Result<HeldFile> HoldVdso(const FileOrigin& origin) {
   UniqueFd copy(memfd_create("vdso", MFD_CLOEXEC));
   const size_t size = header->e_shoff + size_t{header->e_shnum} * header->e_shentsize;
   PROFD_TRY(WriteAll(copy.get(), origin.path, {reinterpret_cast<const char*>(header), size}));
+  const std::array<timespec, 2> epoch{};
+  futimens(copy.get(), epoch.data());  // each copy must have the stamp of the first
   const auto status = StatusOfRegularFile(copy.get());
   if (!status) return FailErrno(origin.path);
   HeldFile held = Hold(std::move(copy), *status, origin);

@@ -33,7 +33,8 @@ struct InlineDigest {
     uint32_t call = after != rows.begin() && position < std::prev(after)->end ? std::prev(after)->call : 0;
     std::vector<SourceFrame> frames;
     for (; call != 0 && call < calls.size() && frames.size() + 1 < kMaxInlineDepth; call = calls[call].caller) {
-      if (calls[call].name < names.size()) frames.push_back({names[calls[call].name]});
+      if (calls[call].name >= names.size()) break;
+      frames.push_back({names[calls[call].name]});
     }
     frames.emplace_back();
     return frames;

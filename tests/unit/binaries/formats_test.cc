@@ -131,6 +131,9 @@ TEST(Replies, AReaderCannotSendWhatWouldHarmTheDaemon) {
   for (size_t size = 0; size < good.size(); ++size) EXPECT_FALSE(DecodeReply(good.substr(0, size))) << size;
 
   EXPECT_FALSE(DecodeReply(Encode(Reply{.wanted = {WantedFile::Kind::kSeparate, "../../etc/shadow"}})));
+  const InlineDigest circular{.names = {"f"}, .calls = {{}, {0, 1}, {9, 2}}, .rows = {{0, 1, 1}, {1, 2, 2}}};
+  EXPECT_EQ(circular.FramesAt(0).size(), kMaxInlineDepth);
+  EXPECT_EQ(circular.FramesAt(1).size(), 1U);
   const UnwindRule wild{.registers = {{.target = 200}}};
   EXPECT_THAT(DecodeReply(Encode(Reply{.rules = {{{1, 2}, wild}}}))->rules, testing::IsEmpty());
   EXPECT_THAT(DecodeReply(Encode(Reply{.names = {NamedRange{}}}))->names, testing::IsEmpty());

@@ -100,6 +100,9 @@ TEST_F(Names, TheVdsoHasNamesAndRules) {
   const std::string symbols = OutputOf({"nm", "-D", copy});
   const uint64_t offset = FromHex(symbols.substr(symbols.rfind('\n', symbols.find(" clock_gettime")) + 1));
   const BinaryId binary = namer->Open(vdso);
+  namer.Turn();
+  usleep(15'000);
+  namer.Skip(std::chrono::minutes(1));  // closed before its first question, so a later copy has to pass for the same
   EXPECT_EQ(namer.At(binary, offset), "clock_gettime");
   ASSERT_NE(namer.Rule(binary, offset), nullptr);
   EXPECT_EQ(namer.Rule(binary, offset)->cfa_offset, 8);
