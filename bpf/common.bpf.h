@@ -13,6 +13,7 @@
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
+#define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80

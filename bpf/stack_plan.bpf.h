@@ -13,7 +13,8 @@ enum {
   kUnknownStackSize = 64 << 10,
   // A page that is not resident costs 1.6 µs to find out, so only this many are tried...
   kMaxMissingPages = 288,
-  // ...before the search goes on this far below the top.
+  // ...before the search goes on this far below the top, at most. So does a copy that is about to reach the cap, as
+  // frame pointers lead only as far as the C library's frames.
   kOutermostSize = 32 << 10,
   kFramePointer = 6,
   kStackPointer = 7,
@@ -41,6 +42,7 @@ struct Goroutine {
 struct GoStacks {
   struct AbiRange own;
   struct AbiRange goroutine;
+  u64 machine;
 };
 
 static __always_inline long read_user(struct UserMemory* memory, void* to, u32 size, u64 address) {
@@ -54,7 +56,9 @@ static __always_inline u64 read_user_word(struct UserMemory* memory, u64 address
   return word;
 }
 
-static __always_inline bool contains(struct AbiRange range, u64 address) { return address - range.address < range.size; }
+static __always_inline bool contains(struct AbiRange range, u64 address) {
+  return address - range.address < range.size;
+}
 static __always_inline u64 end_of(struct AbiRange range) { return range.address + range.size; }
 static __always_inline bool looks_like_pointer(u64 word) { return word >= 0x10000 && word >> 47 == 0 && word % 8 == 0; }
 
@@ -68,7 +72,7 @@ static __noinline void find_go_stacks(struct UserMemory* memory, u64 tls, struct
   struct Goroutine g;
   if (!looks_like_pointer(tls) || !read_goroutine(memory, read_user_word(memory, tls - 8), &g)) return;
   stacks->own = (struct AbiRange){g.stack_low, g.stack_high - g.stack_low};
-  u64 machine = g.machine;
+  u64 machine = stacks->machine = g.machine;
   // The offset of m.curg depends on the version. The right word is a goroutine that points back.
   for (u64 offset = 184; offset <= 200; offset += 8) {
     if (!read_goroutine(memory, read_user_word(memory, machine + offset), &g) || g.machine != machine) continue;
@@ -80,16 +84,26 @@ static __noinline void find_go_stacks(struct UserMemory* memory, u64 tls, struct
   }
 }
 
+// Where the system stack was left, if C code on it has called back into Go, or 0. Makes that stack `own`.
+static __noinline u64 find_go_callback(struct UserMemory* memory, struct GoStacks* stacks) {
+  enum { kIdleSystemStackSize = 192 };  // more than mstart uses, and less than any callback
+  struct Goroutine system;
+  if (!read_goroutine(memory, read_user_word(memory, stacks->machine), &system)) return 0;
+  stacks->own = (struct AbiRange){system.stack_low, system.stack_high - system.stack_low};
+  u64 left_at = system.saved_stack_pointer;
+  return contains(stacks->own, left_at) && system.stack_high - left_at > kIdleSystemStackSize ? left_at : 0;
+}
+
 static __always_inline u64 nearer_top(u64 best, u64 candidate, u64 stack_pointer, u64 reach) {
   return candidate - stack_pointer < reach && (!best || candidate < best) ? candidate : best;
 }
 
-// 0 if unknown. glibc keeps a thread's TLS just above its stack.
+// 0 if unknown. glibc keeps a thread's TLS just above its stack, except that of the thread that ran exec.
 static __noinline u64 find_top(struct task_struct* task, u64 top_at_clone, struct GoStacks* go, u64 stack_pointer) {
   if (contains(go->goroutine, stack_pointer)) return end_of(go->goroutine);
   u64 top = nearer_top(0, BPF_CORE_READ(task, mm, start_stack), stack_pointer, kMainStackReach);
   top = nearer_top(top, top_at_clone, stack_pointer, kThreadStackReach);
-  top = nearer_top(top, task->thread.fsbase, stack_pointer, kThreadStackReach);
+  if (task->flags & PF_FORKNOEXEC) top = nearer_top(top, task->thread.fsbase, stack_pointer, kThreadStackReach);
   // Go's idea of a system stack leaves out the C frames that started the thread.
   if (contains(go->own, stack_pointer) && top - end_of(go->own) > kUnknownStackSize) return end_of(go->own);
   return top;
@@ -116,10 +130,10 @@ static long add_resident_page(u32 iteration, struct UserMemory* memory) {
   struct Cursor* cursor = &scratch->cursor;
   bool top_unknown = scratch->stack.user_state == kAbiUserUnknownTop;
   if (cursor->address >= cursor->limit) return 1;
-  // A remote read faults pages in, so it cannot tell which were untouched: it skips once the budget is low.
-  bool searched_enough = memory->remote ? cursor->budget <= kOutermostSize + kPage : !cursor->missing_pages;
-  if (searched_enough && !top_unknown && cursor->limit - cursor->address > kOutermostSize) {
-    cursor->address = cursor->limit - kOutermostSize;
+  u64 outermost = min_u64(kOutermostSize, settings.max_stack_size / 8 & -kBlock);
+  bool last_chance = scratch->stack.range_count > 0 && cursor->budget - outermost < kPage;
+  if ((last_chance || !cursor->missing_pages) && !top_unknown && cursor->limit - cursor->address > outermost) {
+    cursor->address = cursor->limit - outermost;
     scratch->stack.user_state = kAbiUserCapped;
   }
   u64 address = cursor->address;
@@ -184,10 +198,13 @@ static __noinline u64 plan_user_copy(struct task_struct* task, u64 top_at_clone,
 
   if (contains(go.goroutine, stack_pointer)) {
     record->goroutine = (struct AbiGoroutine){};
+    u64 left_at = find_go_callback(memory, &go);
+    if (left_at) add_stack(memory, left_at, find_top(task, top_at_clone, &go, left_at));
   } else if (go.goroutine.size) {
     // A call into the vDSO changes stacks without saving the stack pointer.
     u64 left_at = record->goroutine.stack_pointer;
-    add_stack(memory, contains(go.goroutine, left_at) ? left_at : go.goroutine.address + kRedZone, end_of(go.goroutine));
+    add_stack(memory, contains(go.goroutine, left_at) ? left_at : go.goroutine.address + kRedZone,
+              end_of(go.goroutine));
   }
   return budget - cursor->budget;
 }
