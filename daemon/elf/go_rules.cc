@@ -12,14 +12,16 @@ namespace {
 constexpr size_t kMaxGoRows = 64;
 constexpr int32_t kMaxGoFrameSize = 1 << 30;
 
-constexpr auto kGoOutermost = std::to_array<std::string_view>({"runtime.goexit", "runtime.mstart", "runtime.rt0_go"});
+constexpr auto kGoOutermost =
+    std::to_array<std::string_view>({"runtime.goexit", "runtime.mcall", "runtime.mstart", "runtime.rt0_go"});
 // The runtime makes an interrupted thread seem to have called these.
 constexpr auto kGoInjected =
     std::to_array<std::string_view>({"runtime.asyncPreempt", "runtime.sigpanic", "runtime.sigpanic0"});
 // Go 1.16 has no flag for them.
-constexpr auto kGoSwitches = std::to_array<std::string_view>(
-    {"runtime.asmcgocall", "runtime.cgocallback", "runtime.mcall", "runtime.morestack", "runtime.nanotime1",
-     "runtime.systemstack", "runtime.walltime", "runtime.walltime1", "runtime.gogo", "runtime.clone"});
+constexpr auto kGoSwitches =
+    std::to_array<std::string_view>({"runtime.asmcgocall", "runtime.cgocallback", "runtime.systemstack_switch",
+                                     "runtime.morestack", "runtime.nanotime1", "runtime.systemstack",
+                                     "runtime.walltime", "runtime.walltime1", "runtime.gogo", "runtime.clone"});
 
 UnwindRule::Kind GoRuleKind(const GoFunction& function) {
   const auto among = [&](const auto& names) { return std::ranges::find(names, function.name) != names.end(); };
@@ -50,6 +52,8 @@ std::vector<UnwindRow> GoRows(const ElfFile& file, const GoTable& table, const G
   const AddressRange code{function.range.start, depths.back().range.end};
   const UnwindRule::Kind kind = GoRuleKind(function);
   if (kind == UnwindRule::Kind::kOutermost) return {{code, OutermostRule()}};
+  // It never returns, so only the goroutine that it works for, if any, can be its caller.
+  if (function.name == "runtime.morestack") return {{code, {.kind = kind, .registers = {{.target = kReturnAddress}}}}};
   if (function.name.starts_with("runtime.sigreturn") || !code.Contains(address)) {
     return SystemCallStubRows(file, address);
   }

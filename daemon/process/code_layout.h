@@ -33,6 +33,7 @@ struct Mapping {
   mutable BinaryId binary = BinaryId::kNone;  // set once the file is opened
 
   bool Holds(uint64_t address) const { return address >= start && address < end; }
+  uint64_t FileOffsetOf(uint64_t address) const { return address - start + file_offset; }
   bool ExistedAt(MonoTime time) const { return older || seen_at <= time; }
   Mapping Part(uint64_t from, uint64_t to) const;
 };

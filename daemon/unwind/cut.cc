@@ -26,7 +26,7 @@ CutText Explain(Cut cut) {
               "lower the sampling frequency"};
     case Cut::kUnknownTop:
       return {"unknown stack", "it runs on a stack of its own making, such as a fiber's",
-              "build it with -fno-omit-frame-pointer"};
+              "none is needed if the frames reach the fiber's start; else build it with -fno-omit-frame-pointer"};
     case Cut::kNotResident:
       return {"stack not in memory", "part of its stack was swapped out", "give it more memory"};
     case Cut::kTooDeep:

@@ -10,6 +10,15 @@
 namespace profd {
 
 inline constexpr uint64_t kWordSize = 8;
+inline constexpr size_t kMaxFrames = 16384;
+
+// A system call may be its function's last instruction. To restart one, the kernel moves rip back onto it.
+inline uint64_t LeafAddress(const UserSnapshot& snapshot) {
+  constexpr uint8_t kRcx = 2;
+  constexpr uint64_t kSyscallLength = 2;
+  const uint64_t pc = snapshot.registers[kReturnAddress];
+  return snapshot.in_syscall && snapshot.registers[kRcx] != pc + kSyscallLength ? pc - 1 : pc;
+}
 
 // One frame's registers, of which unwinding can lose some.
 class FrameRegisters {
@@ -54,6 +63,11 @@ class StackMemory {
     uint64_t word = 0;
     std::memcpy(&word, recent_.bytes.data() + (address - recent_.address), sizeof(word));
     return word;
+  }
+
+  bool OneRangeHolds(uint64_t address, uint64_t other) const {
+    return std::ranges::any_of(ranges_,
+                               [&](const StackRange& each) { return Holds(each, address) && Holds(each, other); });
   }
 
  private:

@@ -18,16 +18,18 @@ MappedFile ProgramCode::Describe(const Mapping& mapping) const {
           .parent_pid = program_.parent_pid};
 }
 
+const Mapping* ProgramCode::Search(uint64_t address) {
+  const Mapping* mapping = program_.space.Find(address, time_);
+  if (mapping != nullptr && program_.complete() && program_.space.UnchangedSince(time_)) recent_ = mapping;
+  return mapping;
+}
+
 Code ProgramCode::At(uint64_t address) {
-  const Mapping* mapping = recent_;
-  if (mapping == nullptr || !mapping->Holds(address)) {
-    mapping = program_.space.Find(address, time_);
-    if (mapping == nullptr) return {.pending = program_.maps == Program::Maps::kReading};
-    if (program_.complete() && program_.space.UnchangedSince(time_)) recent_ = mapping;
-  }
+  const Mapping* mapping = MappingAt(address);
+  if (mapping == nullptr) return {.pending = program_.maps == Program::Maps::kReading};
   if (!mapping->file) return {.kind = Code::Kind::kGenerated, .point = {.offset = address}};
   if (mapping->binary == BinaryId::kNone) mapping->binary = binaries_.Open(Describe(*mapping));
-  const uint64_t offset = address - mapping->start + mapping->file_offset;
+  const uint64_t offset = mapping->FileOffsetOf(address);
   const Lookup<const UnwindRule*> rule = binaries_.RuleAt(mapping->binary, offset);
   if (rule.wants_mapping) binaries_.Offer(mapping->binary, Describe(*mapping));
   return {.kind = Code::Kind::kFile, .pending = rule.pending, .point = {mapping->binary, offset}, .rule = rule.value};

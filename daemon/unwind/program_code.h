@@ -12,6 +12,11 @@ class ProgramCode final : public CodeSource {
       : binaries_(binaries), program_(program), tid_(tid), time_(time) {}
 
   Code At(uint64_t address) override;
+  // Has no binary unless the address is in a file that has been opened.
+  CodePoint PointAt(uint64_t address) {
+    const Mapping* mapping = MappingAt(address);
+    return mapping == nullptr ? CodePoint{} : CodePoint{mapping->binary, mapping->FileOffsetOf(address)};
+  }
   bool HasGeneratedCode() const override { return program_.space.has_generated_code(); }
 
   // A stack shows its files one at a time, and a short-lived process would be gone before the last. This opens the
@@ -24,6 +29,10 @@ class ProgramCode final : public CodeSource {
   void Prefetch(const UserSnapshot& snapshot, uint64_t stack_pointer);
 
  private:
+  const Mapping* MappingAt(uint64_t address) {
+    return recent_ != nullptr && recent_->Holds(address) ? recent_ : Search(address);
+  }
+  const Mapping* Search(uint64_t address);
   MappedFile Describe(const Mapping& mapping) const;
   bool OpenEarly(const Mapping& mapping);
 

@@ -9,7 +9,7 @@ Sites::Sites(Binaries& binaries, Dictionary& names, Background& background, size
       names_(names),
       jit_(background, jit_memory_limit, [this](uint32_t ticket, std::string_view name) {
         const FrameId frame = JitFrame(name, /*unnamed=*/false);
-        Keep(SiteId{ticket}, {&frame, 1});
+        Keep(SiteId{ticket}, {&frame, 1}, kFinal);
       }) {}
 
 FrameId Sites::JitFrame(std::string_view name, bool unnamed) {
@@ -17,17 +17,33 @@ FrameId Sites::JitFrame(std::string_view name, bool unnamed) {
       .function = names_.Intern(name), .module = names_.Intern("[jit]"), .kind = FrameKind::kJit, .unnamed = unnamed});
 }
 
-void Sites::Keep(SiteId id, std::span<const FrameId> frames) {
-  sites_[Index(id)].first_frame = frames_.size();
-  sites_[Index(id)].frame_count = frames.size();
+void Sites::Keep(SiteId id, std::span<const FrameId> frames, uint64_t good_until_poll) {
+  Site& site = sites_[Index(id)];
+  site.good_until_poll = good_until_poll;
+  if (std::ranges::equal(frames, Kept(site))) return;
+  site.first_frame = frames_.size();
+  site.frame_count = frames.size();
   frames_.insert(frames_.end(), frames.begin(), frames.end());
 }
 
-// An unnamed frame is not kept, as a slow file may still give it a name.
-Lookup<std::span<const FrameId>> Sites::Ask(SiteId id) {
+// An unnamed frame is not final, as a slow file may still give it a name.
+bool Sites::Ask(SiteId id) {
   const auto answer = binaries_.FramesAt(BinaryId{key(id).owner}, key(id).offset);
-  if (!answer.pending && !names_[answer.value.back()].unnamed) Keep(id, answer.value);
-  return answer;
+  Keep(id, answer.value, answer.pending || names_[answer.value.back()].unnamed ? polls_ : kFinal);
+  return answer.pending;
+}
+
+Sites::Known& Sites::FindOrAdd(const Key& key, MonoTime time) {
+  const auto [entry, added] = ids_.try_emplace(key, Known{.site = static_cast<SiteId>(sites_.size())});
+  if (!added) return entry->second;
+  const SiteId id = entry->second.site;
+  sites_.push_back({.key = key});
+  if (key.generated()) {
+    jit_.Ask(ProgramId{key.owner}, key.offset, Index(id), time);
+  } else if (Ask(id)) {
+    awaited_.push_back({id, time});
+  }
+  return entry->second;
 }
 
 void Sites::Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,
@@ -35,36 +51,52 @@ void Sites::Intern(std::span<const CodePoint> points, const Program& program, co
   sites.clear();
   uint32_t edition = 0;
   for (const CodePoint& point : points) {
-    Key key{.offset = point.offset, .owner = static_cast<uint32_t>(point.binary)};
+    Key key = Key::Of(point);
     if (point.binary == BinaryId::kNone) {
       if (edition == 0) edition = jit_.Edition(program, snapshot.tid, snapshot.time);
       key = {.offset = point.offset, .owner = static_cast<uint32_t>(program.id), .edition = edition};
     }
-    const auto [entry, added] = ids_.try_emplace(key, static_cast<SiteId>(sites_.size()));
-    const SiteId id = sites.emplace_back(entry->second);
-    if (!added) continue;
-    sites_.push_back({.key = key});
-    if (key.generated()) {
-      jit_.Ask(program.id, key.offset, Index(id), snapshot.time);
-    } else if (Ask(id).pending) {
-      awaited_.push_back({id, snapshot.time});
-    }
+    sites.push_back(FindOrAdd(key, snapshot.time).site);
   }
+}
+
+PlainStep Sites::Learn(uint64_t address, ProgramCode& code, MonoTime time, std::vector<SiteId>& sites) {
+  const Code found = code.At(address);
+  const PlainStep step = PlainStep::Of(found.rule);
+  if (step.kind == PlainStep::Kind::kNotPlain) return step;
+  Known& known = FindOrAdd(Key::Of(found.point), time);
+  sites.push_back(known.site);
+  return known.step = step;
+}
+
+bool Sites::InternPlainStack(const UserSnapshot& snapshot, ProgramCode& code, std::vector<SiteId>& sites) {
+  sites.clear();
+  return WalkPlainStack(snapshot, [&](uint64_t address) {
+    // The leaf's rule is always asked for, which shows that its file is in use and keeps it open.
+    const auto found = sites.empty() ? ids_.end() : ids_.find(Key::Of(code.PointAt(address)));
+    if (found == ids_.end() || found->second.step.kind == PlainStep::Kind::kNotPlain) {
+      return Learn(address, code, snapshot.time, sites);
+    }
+    sites.push_back(found->second.site);
+    return found->second.step;
+  });
 }
 
 std::span<const FrameId> Sites::Frames(SiteId id) {
   const Site& site = sites_[Index(id)];
-  if (site.frame_count > 0) return std::span(frames_).subspan(site.first_frame, site.frame_count);
-  if (!site.key.generated()) return Ask(id).value;
+  if (site.good_until_poll >= polls_) return Kept(site);
+  if (!site.key.generated()) {
+    Ask(id);
+    return Kept(site);
+  }
   // Its address would be its only name, and addresses never leave the daemon.
   if (unnamed_jit_ == FrameId::kNone) unnamed_jit_ = JitFrame("[unnamed JIT code]", /*unnamed=*/true);
   return {&unnamed_jit_, 1};
 }
 
 void Sites::Poll(MonoTime now) {
-  std::erase_if(awaited_, [&](const Awaited& each) {
-    return sites_[Index(each.site)].frame_count > 0 || !Ask(each.site).pending;
-  });
+  ++polls_;
+  std::erase_if(awaited_, [&](const Awaited& each) { return !Ask(each.site); });
   jit_.Poll(now);
 }
 

@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "daemon/process/jit_names.h"
-#include "daemon/unwind/walk.h"
+#include "daemon/unwind/plain_step.h"
+#include "daemon/unwind/program_code.h"
 
 namespace profd {
 
@@ -18,6 +19,7 @@ class Sites {
     uint64_t offset = 0;   // or the address of generated code
     uint32_t owner = 0;    // a BinaryId, or the ProgramId of generated code
     uint32_t edition = 0;  // of the perf map; 0 for a binary
+    static Key Of(const CodePoint& point) { return {point.offset, static_cast<uint32_t>(point.binary)}; }
     bool operator==(const Key&) const = default;
     bool generated() const { return edition != 0; }
   };
@@ -27,6 +29,9 @@ class Sites {
   // Numbers the frames of a walk, and asks for the names of the new ones.
   void Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,
               std::vector<SiteId>& sites);
+
+  // Unwinds and numbers a plain stack in one pass, with one look-up a frame. False if it is not one, or not known yet.
+  bool InternPlainStack(const UserSnapshot& snapshot, ProgramCode& code, std::vector<SiteId>& sites);
 
   // Innermost first, and the best that is known. Valid until the next call on this object.
   std::span<const FrameId> Frames(SiteId id);
@@ -41,10 +46,17 @@ class Sites {
   void Clear();
 
  private:
+  static constexpr uint64_t kFinal = UINT64_MAX;
+
   struct Site {
     Key key;
     uint32_t first_frame = 0;
-    uint32_t frame_count = 0;  // 0 until its names are final
+    uint32_t frame_count = 0;
+    uint64_t good_until_poll = 0;  // kFinal once its names are
+  };
+  struct Known {
+    SiteId site{};
+    PlainStep step;
   };
   struct KeyHash {
     size_t operator()(const Key& key) const {
@@ -57,17 +69,24 @@ class Sites {
     MonoTime time;
   };
 
-  Lookup<std::span<const FrameId>> Ask(SiteId id);
-  void Keep(SiteId id, std::span<const FrameId> frames);
+  Known& FindOrAdd(const Key& key, MonoTime time);
+  PlainStep Learn(uint64_t address, ProgramCode& code, MonoTime time, std::vector<SiteId>& sites);
+  // True while the answer is pending.
+  bool Ask(SiteId id);
+  void Keep(SiteId id, std::span<const FrameId> frames, uint64_t good_until_poll);
+  std::span<const FrameId> Kept(const Site& site) const {
+    return std::span(frames_).subspan(site.first_frame, site.frame_count);
+  }
   FrameId JitFrame(std::string_view name, bool unnamed);
 
   Binaries& binaries_;
   Dictionary& names_;
   JitNames jit_;
-  boost::unordered_flat_map<Key, SiteId, KeyHash> ids_;
+  boost::unordered_flat_map<Key, Known, KeyHash> ids_;
   std::vector<Site> sites_{1};
   std::vector<FrameId> frames_;
   std::vector<Awaited> awaited_;
+  uint64_t polls_ = 1;
   FrameId unnamed_jit_ = FrameId::kNone;
 };
 

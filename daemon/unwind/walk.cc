@@ -5,8 +5,6 @@
 namespace profd {
 namespace {
 
-constexpr uint8_t kRcx = 2;
-constexpr uint64_t kSyscallLength = 2;
 constexpr uint64_t kFrameRecordSize = 2 * kWordSize;  // the caller's frame pointer, then the return address
 
 bool SavesFramePointer(const UnwindRule& rule) {
@@ -24,20 +22,13 @@ class Walker {
 
   void Run() {
     walk_.frames.clear();
-    // A system call may be its function's last instruction. To restart one, the kernel moves rip back onto it.
-    const bool after_syscall = snapshot_.in_syscall && registers_.Get(kRcx) != registers_.pc() + kSyscallLength;
-    uint64_t address = registers_.pc() - (after_syscall ? 1 : 0);
-    // A call may be too, if it never returns.
+    uint64_t address = LeafAddress(snapshot_);
+    // A call that never returns may be its function's last instruction.
     while (Visit(address)) address = registers_.pc() - (interrupted_ ? 0 : 1);
     walk_.stack_pointer = registers_.sp();
     if (awaited_) {
       walk_.cut = Cut::kWaiting;
       walk_.awaited = *awaited_;
-    }
-    // Only reaching the entry bears out a guess.
-    if (walk_.cut != Cut::kNone && frames_before_guess_) {
-      walk_.frames.resize(*frames_before_guess_);
-      if (walk_.cut == Cut::kBadFrame) walk_.cut = Cut::kNoUnwindData;
     }
   }
 
@@ -152,6 +143,11 @@ class Walker {
     const bool generated = code.kind == Code::Kind::kGenerated;
     // A JIT's own stubs in a file are as strict about frame pointers as the code that it makes.
     const bool jit = generated || source_.HasGeneratedCode();
+    // Nothing called this code either: makecontext has a fiber's first function return to its first byte.
+    if (!jit && !interrupted && snapshot_.end == CopyEnd::kUnknownTop && CodeAt(registers_.pc()).rule != nullptr) {
+      ++walk_.frames.back().offset;
+      return End(Cut::kUnknownTop);
+    }
     if (jit && interrupted && StepFromUnframedCode()) return true;
     if (frame >= sp && (jit || !MayBeCallersFrame(frame)) && StepByFramePointer()) return true;
     constexpr uint64_t kPlausibleFrameSize = 1 << 20;
@@ -179,30 +175,40 @@ class Walker {
     return IsGo(rule) && registers.Get(kFramePointer) == registers.sp() + rule->cfa_offset - kFrameRecordSize;
   }
 
+  bool IsGoSwitchAt(uint64_t address) {
+    const UnwindRule* rule = CodeAt(address).rule;
+    return rule != nullptr && rule->kind == UnwindRule::Kind::kGoStackSwitch;
+  }
+
+  // Goes on from what the runtime saved, which it keeps right even while it moves the goroutine's stack.
+  bool ResumeGoroutine() {
+    const SavedGoroutine saved = std::exchange(goroutine_, {});
+    const UnwindRule* rule = CodeAt(saved.pc).rule;
+    if (!IsGo(rule)) return End(OffTheCopy());
+    registers_.KeepOnly(saved.pc, saved.sp, saved.bp);
+    // systemstack_switch stands in for the frame that we have just recorded.
+    return rule->kind == UnwindRule::Kind::kGo || Follow(*rule, /*must_move=*/true);
+  }
+
   bool StepOverGoSwitch(const UnwindRule& rule) {
     FrameRegisters unswitched = registers_;
-    const bool stepped = StepByRule(rule, memory_, unswitched) == StepResult::kCaller;
+    const StepResult result = StepByRule(rule, memory_, unswitched);
+    // Once morestack has let go of a preempted goroutine, it is the root of the scheduler.
+    if (result == StepResult::kOutermost) return goroutine_.sp != 0 ? ResumeGoroutine() : End(Cut::kNone);
+    const bool stepped = result == StepResult::kCaller;
     if (stepped && IsGoFrame(unswitched)) {
       registers_ = unswitched;
       return true;
     }
     left_first_stack_ = true;
-    // Before Go 1.21 these functions have no frame, so rbp leads past their caller, whose address the runtime saved.
-    const uint64_t saved_sp = snapshot_.goroutine.sp;
-    if (const auto return_address = memory_.Word(saved_sp); return_address && !SavesFramePointer(rule)) {
-      FrameRegisters caller = registers_;
-      caller.KeepOnly(*return_address, saved_sp + kWordSize, registers_.Get(kFramePointer));
-      if (IsGoFrame(caller)) {
-        registers_ = caller;
-        return true;
-      }
+    // cgocallback keeps, in place of a return address, where the Go code that called C left off.
+    if (stepped && goroutine_.sp == 0 && IsGoSwitchAt(unswitched.pc())) {
+      goroutine_ = {.sp = unswitched.sp(), .pc = unswitched.pc()};
     }
-    if (StepByFramePointer()) return true;
-    // cgocallback lays out its frame on the goroutine's stack as if the Go code that called C had called it.
-    if (!stepped || !SavesFramePointer(rule) || !IsGo(CodeOfCall(unswitched.pc()).rule)) return End(OffTheCopy());
-    if (!frames_before_guess_) frames_before_guess_ = walk_.frames.size();
-    registers_ = unswitched;
-    return true;
+    // Where the function has no frame, as most had not before Go 1.21, rbp leads past its caller.
+    const uint64_t frame = registers_.Get(kFramePointer).value_or(0);
+    if ((SavesFramePointer(rule) || memory_.OneRangeHolds(registers_.sp(), frame)) && StepByFramePointer()) return true;
+    return goroutine_.sp != 0 ? ResumeGoroutine() : End(OffTheCopy());
   }
 
   const UserSnapshot& snapshot_;
@@ -210,10 +216,10 @@ class Walker {
   Walk& walk_;
   StackMemory memory_;
   FrameRegisters registers_;
+  SavedGoroutine goroutine_ = snapshot_.goroutine;
   bool interrupted_ = true;  // the frame was stopped at any instruction, not at a call
   bool left_first_stack_ = false;
   std::optional<uint64_t> awaited_;
-  std::optional<size_t> frames_before_guess_;
 };
 
 }  // namespace

@@ -9,8 +9,6 @@
 
 namespace profd {
 
-inline constexpr size_t kMaxFrames = 16384;
-
 // An offset in a binary or, with no binary, an address in generated code.
 struct CodePoint {
   BinaryId binary = BinaryId::kNone;

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "daemon/unwind/dwarf_expression.h"
+#include "daemon/unwind/plain_step.h"
 #include "daemon/unwind/start_function.h"
 
 namespace profd {
@@ -52,6 +53,7 @@ class Walking : public testing::Test, public CodeSource {
     snapshot.registers[kStackPointer] = kBase;
     snapshot.registers[kFramePointer] = frame_pointer;
     WalkStack(snapshot, *this, walk);
+    CompareWithPlainWalk();
     snapshot.ranges = {};
     std::vector<uint64_t> functions;
     functions.reserve(walk.frames.size());
@@ -59,6 +61,17 @@ class Walking : public testing::Test, public CodeSource {
     return functions;
   }
 
+  // Wherever the quick walk finishes, it must give the same stack.
+  void CompareWithPlainWalk() {
+    std::vector<uint64_t> addresses;
+    const auto step_at = [&](uint64_t address) { return PlainStep::Of(At(addresses.emplace_back(address)).rule); };
+    if (!WalkPlainStack(snapshot, step_at)) return;
+    plain_walks += addresses.size() > 2 ? 1 : 0;
+    EXPECT_EQ(walk.cut, Cut::kNone);
+    EXPECT_TRUE(std::ranges::equal(addresses, walk.frames, {}, {}, &CodePoint::offset));
+  }
+
+  int plain_walks = 0;
   std::map<uint64_t, UnwindRule> rules;
   UserSnapshot snapshot;
   Walk walk;
@@ -134,9 +147,12 @@ TEST_F(Walking, ASignalFrameNeedsNoUnwindData) {
 }
 
 TEST_F(Walking, GosSystemStackLeadsToTheFunctionThatSwitchedToIt) {
-  snapshot.goroutine.sp = Slot(4);
-  EXPECT_THAT(From(kSwitch, Slot(6), {kEntry + 5, 0, 0, 0, kGo + 5, 0, 0, kEntry + 5}),
-              ElementsAre(kSwitch, kGo, kEntry));
+  const std::vector<uint64_t> words = {kEntry + 5, 0, 0, 0, kGo + 5, 0, 0, kEntry + 5};
+  const uint64_t frame_before_the_stack_moved = Slot(1000);
+  snapshot.goroutine = {.sp = Slot(4), .pc = kSwitch};
+  EXPECT_THAT(From(kSwitch, frame_before_the_stack_moved, words), ElementsAre(kSwitch, kGo, kEntry));
+  snapshot.goroutine = {.sp = Slot(5), .pc = kGo + 5};
+  EXPECT_THAT(From(kSwitch, frame_before_the_stack_moved, words), ElementsAre(kSwitch, kGo, kEntry));
 }
 
 TEST_F(Walking, AWalkWaitsForRulesThatAreBeingRead) {
@@ -159,6 +175,23 @@ TEST_F(Walking, AGarbageStackIsCompleteOnlyAtAnEntry) {
     const std::vector<uint64_t> functions = From(words[0], words[1], words);
     ASSERT_EQ(walk.cut == Cut::kNone, !functions.empty() && functions.back() == kEntry);
   }
+}
+
+TEST_F(Walking, TheQuickWalkAgreesWithTheFullOne) {
+  std::mt19937_64 random(4);
+  const auto any_code = [&] { return std::to_array({kEntry, kPlain, kFramed, kGo})[random() % 4] + 5; };
+  for (int round = 0; round < 2000; ++round) {
+    std::vector<uint64_t> words(16);
+    for (uint64_t& word : words) word = random() % 3 == 0 ? Slot(random() % 20) - 2 * kWordSize : any_code();
+    From(any_code(), Slot(random() % 16), words);
+  }
+  EXPECT_GT(plain_walks, 100);
+}
+
+TEST_F(Walking, MorestackWithNoGoroutineIsTheRootOfTheScheduler) {
+  rules[kSwitch].registers = {{.target = kReturnAddress}};
+  EXPECT_THAT(From(kPlain, 0, {0, kSwitch + 5, kGo + 5}), ElementsAre(kPlain, kSwitch));
+  EXPECT_EQ(walk.cut, Cut::kNone);
 }
 
 std::optional<uint64_t> ValueOf(const std::vector<DwarfOp>& expression, uint64_t pc = 0) {

@@ -1,4 +1,4 @@
-// Spins in known call chains: in plain Go, in the vDSO, and on the system stack.
+// Spins in known call chains: in plain Go, in the vDSO, on the system stack, and while a stack grows.
 package main
 
 import (
@@ -17,7 +17,7 @@ func cpuTime() time.Duration {
 
 //go:noinline
 func repeat(step func()) {
-	for start := cpuTime(); cpuTime()-start < 200*time.Millisecond; {
+	for start := cpuTime(); cpuTime()-start < 150*time.Millisecond; {
 		step()
 	}
 }
@@ -53,11 +53,27 @@ func allocate() {
 }
 
 //go:noinline
+func descend(depth int) int {
+	if depth == 0 {
+		return 0
+	}
+	return descend(depth-1) + 1
+}
+
+//go:noinline
+func growStack() {
+	done := make(chan int)
+	go func() { done <- descend(2000) }()
+	<-done
+}
+
+//go:noinline
 func worker(done chan<- bool) {
 	repeat(count)
 	repeat(readClock)
 	repeat(trace)
 	repeat(allocate)
+	repeat(growStack)
 	done <- true
 }
 
