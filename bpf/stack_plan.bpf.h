@@ -164,9 +164,9 @@ static __noinline void add_stack(struct UserMemory* memory, u64 stack_pointer, u
 
 // The kernel's ucontext is near the top of a signal stack, and holds a description of that stack.
 static long find_interrupted_stack(u32 iteration, struct UserMemory* memory) {
-  enum { kStackDescription = 16, kSavedStackPointer = 160 };
+  enum { kStackDescription = 16, kSavedStackPointer = 160, kLeastSignalFrame = 896 };
   struct Cursor* cursor = &memory->scratch->cursor;
-  u64 context = (cursor->limit & -16) - 1024 - iteration * 16ULL;
+  u64 context = (cursor->limit & -16) - kLeastSignalFrame - iteration * 16ULL;
   u64 description[3];
   if (read_user(memory, description, sizeof(description), context + kStackDescription)) return 1;
   if (description[0] != cursor->address || description[2] != cursor->limit - cursor->address) return 0;
