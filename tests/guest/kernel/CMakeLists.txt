@@ -1,0 +1,3 @@
+profd_guest_module(test_driver)
+profd_test(guest kernel nlohmann_json::nlohmann_json)
+add_dependencies(guest_kernel_test guest_module_test_driver)

@@ -1,0 +1,78 @@
+#include <gmock/gmock.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "tests/guest/kernel/test_driver.h"
+#include "tests/system/kernel/func_report.h"
+
+namespace profd::test {
+namespace {
+
+class KernelFunc : public GuestTest {
+ protected:
+  static void ExpectExactCountsAndTimes(const TestDriver& driver, const std::string& probe) {
+    constexpr int kCalls = 1000;
+    const FuncReport report;
+    Child profctl(report.CommandFor("test_driver:driver_[sn]*_[cs]*", {"--kernel", "--max-overhead", "0"}));
+    ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
+    const double true_mean_ns = 1000.0 * static_cast<double>(driver.Run("calls", kCalls)) / kCalls;
+    const Outcome outcome = profctl.Stop();
+    ASSERT_TRUE(outcome.ok()) << outcome;
+
+    const nlohmann::json call = report.Function("driver_short_call");
+    EXPECT_EQ(call["probe"], probe);
+    EXPECT_EQ(call["calls"], kCalls);
+    EXPECT_EQ(call["timed_calls"], kCalls);
+    EXPECT_NEAR(call["mean_ns"], true_mean_ns, true_mean_ns * 0.1) << call;
+    EXPECT_EQ(call["callers"][0]["name"], "driver_make_calls");
+    RecordProperty("mean_per_mille", static_cast<int>(1000 * call["mean_ns"].get<double>() / true_mean_ns));
+
+    // Three levels deep, for every fiftieth call, around one sleep of 2 ms.
+    const nlohmann::json sleep = report.Function("driver_nested_sleep");
+    EXPECT_EQ(sleep["calls"], 3 * kCalls / 50);
+    EXPECT_EQ(sleep["timed_calls"], sleep["calls"]);
+    EXPECT_GT(sleep["mean_ns"], 1900000) << sleep;
+  }
+};
+
+TEST_F(KernelFunc, AFunctionWithBtfIsTimedByFentry) {
+  if (GuestKernel() != "6.1") return ExpectExactCountsAndTimes(TestDriver(), "fentry");
+
+  // Debian's headers for 6.1 build modules without BTF, so a function of the core kernel stands in.
+  constexpr int kCalls = 1000;
+  const FuncReport report;
+  Child profctl(report.CommandFor("__x64_sys_sched_get_priority_max", {"--kernel", "--max-overhead", "0"}));
+  ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
+  for (int i = 0; i < kCalls; ++i) syscall(SYS_sched_get_priority_max, 0);
+  ASSERT_TRUE(profctl.Stop().ok());
+  const nlohmann::json call = report.Read();
+  EXPECT_EQ(call["probe"], "fentry");
+  EXPECT_EQ(call["calls"], kCalls);
+  EXPECT_EQ(call["timed_calls"], kCalls);
+}
+
+TEST_F(KernelFunc, AModuleWithoutBtfIsTimedByKprobes) {
+  ExpectExactCountsAndTimes(TestDriver({"--remove-section", ".BTF"}), "kprobe");
+}
+
+TEST_F(KernelFunc, AFunctionThatCannotBeProbedIsExplained) {
+  const auto error = [](const std::string& name) {
+    const Outcome outcome = RunCommand({ProfctlPath(), "func", name, "--kernel", "-d", "1ms"});
+    EXPECT_EQ(outcome.status, 1) << outcome;
+    return outcome.err;
+  };
+  EXPECT_THAT(error("vfs_raed"), testing::ContainsRegex("near matches: .*vfs_read"));
+  EXPECT_THAT(error("do_syscall_64"), testing::HasSubstr("does not let do_syscall_64 be traced"));
+}
+
+TEST_F(KernelFunc, AKernelWithNeitherFentryNorKprobesSaysSo) {
+  const std::string switch_file = "/proc/sys/kernel/ftrace_enabled";
+  WriteText(switch_file, "0");
+  const Outcome outcome = RunCommand({ProfctlPath(), "func", "vfs_read", "--kernel", "-d", "1ms"});
+  WriteText(switch_file, "1");
+  EXPECT_EQ(outcome.status, 1) << outcome;
+  EXPECT_THAT(outcome.err, testing::HasSubstr("neither fentry nor kprobes"));
+}
+
+}  // namespace
+}  // namespace profd::test
