@@ -45,6 +45,18 @@ void Summarise(const Fetched& shown, const Selection& selection) {
   std::ignore = WriteAll(STDERR_FILENO, "standard error", "\n" + table + "\n");
 }
 
+// A table of CPU time alone would mislead about a program that spent its life waiting.
+void PointToWaits(const Profile& profile) {
+  ThreadTotals sum;
+  for (const ThreadRow& row : profile.threads()) {
+    if (profile.names[row.task].kind == TaskKind::kUser) sum += row.totals;
+  }
+  if (sum.cpu >= profile.info.observed / 2 || sum.runnable + sum.blocked <= sum.cpu) return;
+  Log(LogLevel::kInfo,
+      "It mostly waited: its threads were blocked for {} and runnable for {}. --type offcpu shows where.",
+      FormatDuration(sum.blocked), FormatDuration(sum.runnable));
+}
+
 class RecordCommand : public Command {
  public:
   void Declare(Options& options) override {
@@ -106,6 +118,7 @@ class RecordCommand : public Command {
     const auto measure = MeasureOf(profile.info, selection_.type);
     PROFD_TRY(measure);
     Summarise({std::move(*selected), *measure}, selection_);
+    if (!Title().empty() && selection_.type == TypeChoice::kCpu) PointToWaits(profile);
     if (output_ == "-") return {};
     Log(LogLevel::kInfo, "Wrote {} ({}).{}", output_, FormatSize(static_cast<int64_t>(bytes.size())),
         is_recording ? fmt::format(" Explore it with `profctl top --input {}`.", output_) : "");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "cli/commands/health_words.h"
 #include "cli/common/wait.h"
 #include "profd/base/file.h"
 #include "profd/base/log.h"
@@ -36,6 +37,14 @@ std::string DescribePlan(const RecordPlan& plan) {
                      plan.duration == Duration{} ? "" : " for " + FormatDuration(plan.duration));
 }
 
+// The service waits for a cgroup to appear, but here a missing one is a slip that would record nothing.
+Result<> CheckCgroup(const std::string& path) {
+  for (const std::string mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}) {
+    if (access((mount + path + "/cgroup.controllers").c_str(), F_OK) == 0) return {};
+  }
+  return Fail("there is no cgroup {}: the line 0:: of /proc/PID/cgroup gives that of a process", path);
+}
+
 // One line of the terminal that is written over, and cleared at the end.
 class ProgressLine {
  public:
@@ -56,6 +65,7 @@ class ProgressLine {
 }  // namespace
 
 Result<RecordSession> RecordSession::Start(const RecordPlan& plan) {
+  if (!plan.cgroup.empty()) PROFD_TRY(CheckCgroup(CgroupPath(plan.cgroup)));
   auto signals = StopSignals::Catch();
   PROFD_TRY(signals);
   RecordSession session(plan, std::move(*signals));
@@ -85,6 +95,9 @@ Result<Profile> RecordSession::Collect() {
   auto profile =
       daemon_->client().GetProfile({.selection = {.type = TypeChoice::kWall, .include_idle = true}, .final = true});
   for (const std::string& message : daemon_->Messages()) Log(LogLevel::kInfo, "{}", message);
+  if (const auto status = daemon_->client().GetStatus()) {
+    for (const std::string& note : Shortcomings(status->health)) Log(LogLevel::kWarning, "{}", note);
+  }
   daemon_.reset();
   return profile;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/commands/health_words.h"
 #include "cli/common/client.h"
 #include "cli/common/command.h"
 #include "profd/base/calendar.h"
@@ -13,17 +14,6 @@ namespace {
 
 std::string StatusLine(std::string_view title, std::string_view text) {
   return fmt::format("{:<11}{}\n", title, Printable(text));
-}
-
-// "ring full 12, throttled 3", largest first and without the zeros.
-std::string Breakdown(const std::map<std::string, int64_t>& counts) {
-  std::vector<std::pair<std::string, int64_t>> sorted(counts.begin(), counts.end());
-  std::ranges::stable_sort(sorted, std::greater(), &std::pair<std::string, int64_t>::second);
-  std::string text;
-  for (const auto& [name, count] : sorted) {
-    if (count != 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, FormatCount(count));
-  }
-  return text;
 }
 
 std::string DescribeScope(const Status& status) {
@@ -64,8 +54,7 @@ std::string StackLines(const Health& health) {
                             FormatShare(health.stacks_named, health.user_stacks), FormatCount(health.user_stacks)));
   if (const std::string cut = Breakdown(health.stacks_cut); !cut.empty()) text += StatusLine("", "cut: " + cut);
   for (const BinaryGap& gap : health.binary_gaps) {
-    text += StatusLine("", fmt::format("{}: {} cut, {} unnamed: {}", gap.path, FormatCount(gap.cut_stacks),
-                                       FormatCount(gap.unnamed_stacks), gap.problem));
+    text += StatusLine("", DescribeGap(gap));
     if (!gap.fix.empty()) text += StatusLine("", "  fix: " + gap.fix);
   }
   return text;

@@ -93,6 +93,7 @@ class ThreadsCommand : public Command {
     } else if (SplitsThreads(query.selection)) {
       Log(LogLevel::kInfo, "These threads have a matching stack. Their figures are of all their time.");
     }
+    if (profile.info.ids_dropped) Log(LogLevel::kInfo, "{}", kIdsDroppedNote);
     if (select_.selection.charge == Charge::kCause) {
       Log(LogLevel::kWarning, "a thread's figures are its own: `profctl top --by thread --charge cause` moves work");
     }

@@ -12,6 +12,7 @@
 #include "profd/base/log.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
+#include "profd/query/notes.h"
 
 namespace profd {
 namespace {
@@ -87,9 +88,10 @@ class TopCommand : public Command {
     Top top = ComputeTop(fetched.profile, key_, selection.include_idle ? IdleWaits::kRankAlike : IdleWaits::kRankLast);
     const size_t left_out = rows_.Apply(top.rows, !json_);
     if (top.idle > 0) {
-      Log(LogLevel::kInfo, "{} is idle: threads that hardly ran were waiting for work. It ranks last, unless --idle.",
+      Log(LogLevel::kInfo, "{} looks idle, as its threads hardly ran. It ranks last, unless you add --idle.",
           FormatDuration(Duration(top.idle)));
     }
+    if (key_ == GroupKey::kCpu && info.ids_dropped) Log(LogLevel::kInfo, "{}", kIdsDroppedNote);
     if (json_) return TopToJson(top, info, fetched.measure);
     return Printable(Headline(fetched)) + "\n\n" + TopTable(top, key_, selection.type, fetched.measure, info.observed) +
            (left_out == 0 ? "" : fmt::format("... and {} more (-n 0 shows all)\n", left_out));

@@ -27,6 +27,7 @@ Result<ProfileQuery> SelectOptions::Query(Duration default_length) const {
   if (!query) return FailUsage("{}", query.error().message);
   if (const auto selector = Selector::Create(selection); !selector) return FailUsage("{}", selector.error().message);
   query->selection = selection;
+  query->since_is_default = since.empty();
   return query;
 }
 

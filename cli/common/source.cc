@@ -5,6 +5,7 @@
 #include "profd/base/calendar.h"
 #include "profd/base/file.h"
 #include "profd/format/input.h"
+#include "profd/query/notes.h"
 
 namespace profd {
 
@@ -37,7 +38,11 @@ Result<ProfileSource> ProfileSource::OpenOrStart(const Globals& globals, const s
 }
 
 Result<Profile> ProfileSource::Fetch(const ProfileQuery& query) const {
-  if (client_) return client_->GetProfile(query);
+  if (client_) {
+    auto profile = client_->GetProfile(query);
+    if (profile && query.since_is_default) ForgetLeadingGap(profile->info);
+    return profile;
+  }
   const TimeRange& range = file_.info.range;
   if (range != TimeRange{} && (query.since > range.end || query.until.value_or(WallTime::max()) < range.start)) {
     return Fail("{} covers {}, which is outside the range: leave out --since and --until", input_,

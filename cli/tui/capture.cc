@@ -1,5 +1,7 @@
 #include "cli/tui/capture.h"
 
+#include "profd/query/notes.h"
+
 namespace profd {
 namespace {
 
@@ -31,6 +33,7 @@ Result<SharedCapture> CaptureFromDaemon(const DaemonClient& daemon, const Captur
   const WallTime since = std::max(request.until.value_or(WallNow()) - request.length, WallTime());
   Result<Profile> profile = daemon.GetProfile({Everything(request.with_waits), since, request.until});
   PROFD_TRY(profile);
+  if (!request.until) ForgetLeadingGap(profile->info);
   Result<Status> status = daemon.GetStatus();
   PROFD_TRY(status);
   const MachineTime machine = SplitMachineTime(*profile);

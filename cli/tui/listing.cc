@@ -32,6 +32,7 @@ Result<> FillListing(Listing& listing) {
   PROFD_TRY(measure);
   listing.measure = *measure;
   listing.notes = SelectionNotes(*selected, question.selection);
+  if (question.key == GroupKey::kCpu && selected->info.ids_dropped) listing.notes.emplace_back(kIdsDroppedNote);
   for (const auto& [key, name] : question.within) selected = SamplesOfRow(*selected, key, name);
   if (question.function) {
     ListNeighbours(*selected, *question.function, listing);

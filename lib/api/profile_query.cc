@@ -77,6 +77,17 @@ Result<> AddSelectorNumbers(std::vector<int32_t>& list, std::string_view text, b
   return {};
 }
 
+// A run of CPUs is one item, so that the request stays small on a large machine.
+std::vector<std::string> NumberItems(const std::vector<int32_t>& list, bool are_cpus) {
+  std::vector<std::string> items;
+  for (size_t first = 0, last = 0; first < list.size(); first = ++last) {
+    while (are_cpus && list[first] != kNoCpu && last + 1 < list.size() && list[last + 1] - 1 == list[last]) ++last;
+    items.push_back(list[first] == kNoCpu ? std::string(kNoName) : std::to_string(list[first]));
+    if (last > first) items.back() += fmt::format("-{}", list[last]);
+  }
+  return items;
+}
+
 Result<bool> ParseSwitch(std::string_view text) {
   if (text.empty() || text == "1" || text == "true") return true;
   if (text == "0" || text == "false") return false;
@@ -168,9 +179,7 @@ Parameters ToParameters(const ProfileQuery& query) {
   if (query.final) out.emplace_back("final", "1");
   out.emplace_back("type", NameOf(selection.type));
   for (const auto& [name, list] : kNumberSelectors) {
-    for (const int32_t number : selection.*list) {
-      out.emplace_back(name, number == kNoCpu ? std::string(kNoName) : std::to_string(number));
-    }
+    for (std::string& item : NumberItems(selection.*list, name == "cpu")) out.emplace_back(name, std::move(item));
   }
   for (const auto& [name, list] : kNameSelectors) {
     for (const std::string& value : selection.*list) out.emplace_back(name, value);

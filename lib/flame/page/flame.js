@@ -159,8 +159,24 @@ function paintLabel(context, palette, { box, x, width }, y, letterWidth) {
   const room = width - 2 * TEXT_PADDING;
   const letters = Math.floor(room / letterWidth);
   if (letters < 3) return;
-  const name = box ? box.frame.name : "(too narrow to draw)";
-  const label = name.length > letters ? `${name.slice(0, letters - 1)}…` : name;
+  const label = shortened(box ? box.frame.name : "(too narrow to draw)", letters);
   context.fillStyle = palette.text;
   context.fillText(label, Math.round(x) + TEXT_PADDING, y + ROW_HEIGHT / 2, room);
+}
+
+/**
+ * Qualified names all start alike, so they give up their arguments and then their start, and keep the function's own.
+ * @param {string} name
+ * @param {number} letters
+ */
+function shortened(name, letters) {
+  if (name.length <= letters) return name;
+  let bare = name;
+  if (name.includes("::")) {
+    for (let longer = ""; longer !== bare; ) bare = (longer = bare).replace(/(?<=\w)(<[^<>]*>|\([^()]*\))/g, "");
+    if (bare.length <= letters) return bare;
+  }
+  const own = bare.search(/(?<=::|\w\/)[^:/]+$/);
+  if (own < 0) return `${bare.slice(0, letters - 1)}…`;
+  return bare.length - own < letters ? `…${bare.slice(1 - letters)}` : `…${bare.slice(own, own + letters - 2)}…`;
 }

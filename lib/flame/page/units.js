@@ -4,9 +4,11 @@ const SCALES = new Map([
   ["bytes", [[2 ** 30, "GiB"], [2 ** 20, "MiB"], [2 ** 10, "KiB"], [1, "B"]]],
 ]);
 
+const COUNT_FORMAT = new Intl.NumberFormat("en-US");
+
 /** @param {number} count */
 export function formatCount(count) {
-  return Math.round(count).toLocaleString("en-US");
+  return COUNT_FORMAT.format(Math.round(count));
 }
 
 /**

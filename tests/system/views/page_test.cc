@@ -1,5 +1,8 @@
 #include <gmock/gmock.h>
 
+#include <random>
+#include <unordered_set>
+
 #include "profd/format/pprof.h"
 #include "tests/system/views/browser.h"
 #include "tests/unit/views/known_profile.h"
@@ -8,6 +11,7 @@ namespace profd::test {
 namespace {
 
 using testing::AllOf;
+using testing::EndsWith;
 using testing::Ge;
 using testing::HasSubstr;
 using testing::Le;
@@ -158,6 +162,56 @@ TEST_F(Page, AHundredThousandStacksAndAThousandFramesAreAllThere) {
   EXPECT_THAT(Tooltip(page().At("#graph", 0.5, bottom - 10)), StartsWith("deep1000x user total 300,000 samples 75.0%"));
   page().Type("/leaf7");
   EXPECT_EQ(page().Text("#matched"), "2.8% of all, 11,111 samples");
+}
+
+TEST_F(Page, ANameThatDoesNotFitKeepsTheFunctionsOwn) {
+  OpenFile("wide 85\nshop::storage::Cache<std::pair<int, long>>::evict(std::string const&) 15\n", {"dump"});
+  page().Evaluate(
+      "void (window.labels = [], CanvasRenderingContext2D.prototype.fillText = (text) => labels.push(text))");
+  page().Click("#theme");
+  EXPECT_THAT(page().Evaluate("labels.at(-1)").get<std::string>(), AllOf(StartsWith("…"), EndsWith("::Cache::evict")));
+}
+
+// Call paths through 20,000 functions, 10 to 50 deep, that part ways below the fifth frame.
+std::string BushyStacks(size_t count) {
+  std::mt19937 random(1);
+  std::geometric_distribution<uint32_t> branch(0.7);
+  std::vector<std::string> names(20'000);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("Class{}::method{};", i % 613, i);
+  std::unordered_set<std::string> stacks;
+  std::string folded;
+  while (stacks.size() < count) {
+    std::string stack;
+    for (size_t depth = 0, end = 10 + random() % 41, function = 0; depth < end; ++depth) {
+      function = (function * 31 + 7 + (depth > 4 ? branch(random) * 131 : 0)) % names.size();
+      stack += names[function];
+    }
+    if (stacks.insert(stack).second) folded.append(stack).append(" 1\n");
+  }
+  return folded;
+}
+
+// The limit is only there to catch work that grows with the square. docs/views.md has the times that this prints.
+TEST_F(Page, StaysQuickAtAHundredThousandDeepStacks) {
+  const auto timed = [](const char* step, const std::function<void()>& work) {
+    const MonoTime start = MonoNow();
+    work();
+    const double seconds = Seconds(MonoNow() - start);
+    fmt::print("{}: {:.2f} s\n", step, seconds);
+    EXPECT_LT(seconds, 20) << step;
+  };
+  const auto click = [](const std::string& selector) {
+    page().Evaluate("document.querySelector('" + selector + "').click(), document.body.offsetHeight");
+  };
+  const std::string input = dir.Write("input", BushyStacks(100'000));
+  timed("write", [&] { OutputOf({ProfctlPath(), "dump", "--input", input, "-o", dir.Path("page.html")}); });
+  timed("open", [&] { page().Open("file://" + dir.Path("page.html")); });
+  timed("search", [&] { page().Type("/7"); });
+  EXPECT_EQ(page().Text("#matched"), "100.0% of all, 100,000 samples");
+  timed("invert", [&] { click("#tab-inverted"); });
+  timed("table", [&] { click("#tab-table"); });
+  timed("callers", [&] { click("#functions tbody tr"); });
+  EXPECT_EQ(page().Text("#neighbours"), "Callers Callees");
 }
 
 }  // namespace

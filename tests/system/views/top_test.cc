@@ -136,6 +136,17 @@ TEST_F(TopScreen, TakesKeysWhileTheProfileComesFromAPipe) {
   ExpectRestored(tmux, 0);
 }
 
+TEST_F(TopScreen, RecordShowsProgressAndFinishesItsFileOnCtrlC) {
+  PROFD_REQUIRE_BPF();
+  const Child work({Workload("split"), "60"});
+  const Tmux tmux({ProfctlPath(), "record", "-p", std::to_string(work.pid()), "-d", "50s", "-o", dir.Path("run")});
+  ASSERT_TRUE(tmux.Shows(" s of 50"));
+  ASSERT_TRUE(WaitUntil([&] { return tmux.Screen().find(" 0 s of") == std::string::npos; }));
+  tmux.Press({"C-c"});
+  ExpectRestored(tmux, 0);
+  EXPECT_THAT(OutputOf({ProfctlPath(), "dump", "--input", dir.Path("run")}), HasSubstr("shallow_leaf"));
+}
+
 TEST_F(TopScreen, FollowsTheDaemonThroughARestartAndAStall) {
   PROFD_REQUIRE_BPF();
   Daemon daemon({.yaml = "sampling: {frequency: 499}"});
@@ -143,7 +154,8 @@ TEST_F(TopScreen, FollowsTheDaemonThroughARestartAndAStall) {
   const auto plain = nlohmann::json::parse(daemon.Profctl({"top", "--json", "--by", "process", "--comm", "split"}).out);
   const std::string split = FormatDuration(std::chrono::microseconds(plain["rows"][0]["total_us"].get<int64_t>()));
 
-  const Tmux tmux(daemon.ProfctlCommand({"top", "--by", "process", "--no-kthreads", "--since", "5m"}));
+  const Tmux tmux(
+      daemon.ProfctlCommand({"top", "--by", "process", "--comm", "split", "--comm", "logstats", "--since", "5m"}));
   ASSERT_TRUE(tmux.Shows("499 Hz 0 lost"));
   tmux.Press({"u"});
   ASSERT_TRUE(tmux.Shows(split + " 100.0% split\n"));

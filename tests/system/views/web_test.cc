@@ -11,7 +11,6 @@
 namespace profd::test {
 namespace {
 
-using testing::HasSubstr;
 using testing::StartsWith;
 
 struct WebServer {
@@ -92,14 +91,19 @@ TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
   ASSERT_TRUE(daemon.Stop().ok());
   daemon.Start();
   ASSERT_TRUE(daemon.cgroup().Run({Workload("logstats"), "0.5"}).ok());
-  const double split_seconds = daemon.Dump({"--comm", "split"}).Total() / 1e6;
+  ASSERT_TRUE(daemon.Profctl({"pause"}).ok()) << "so that the timeline stands still";
 
-  const WebServer web(daemon.ProfctlCommand({"web", "--no-kthreads"}));
+  const WebServer web(daemon.ProfctlCommand({"web", "--no-kthreads", "--since", "5m"}));
   page().Open(web.url);
   ASSERT_TRUE(page().Shows("#title", "CPU time"));
   ASSERT_TRUE(WaitUntil([&] { return Tooltip(page().At("#timeline", 0.02, 30)).find("CPUs") != std::string::npos; }));
-  page().Drag(page().At("#timeline", 0.01, 30), page().At("#timeline", 0.05, 30));
-  EXPECT_THAT(page().Evaluate("location.hash").get<std::string>(), HasSubstr("until="));
+  page().Drag(page().At("#timeline", 0.01, 30), page().At("#timeline", 0.25, 30));
+  const auto field = [](const std::string& name) -> std::string {
+    return page().Evaluate("new URLSearchParams(location.hash.slice(1)).get('" + name + "')");
+  };
+  const double split_seconds =
+      daemon.Dump({"--since", field("since"), "--until", field("until"), "--comm", "split"}).Total() / 1e6;
+  EXPECT_GT(split_seconds, 0);
   ASSERT_TRUE(WaitUntil([] { return page().Evaluate("document.querySelector('#views').ariaBusy") == "false"; }));
   EXPECT_EQ(MatchedSeconds("logstats"), 0);
   EXPECT_NEAR(MatchedSeconds("split"), split_seconds, 0.01);
@@ -110,8 +114,8 @@ TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
   EXPECT_THAT(page().Text("#matched"), StartsWith("0.0% of all, 0 → "));
 
   EXPECT_EQ(HttpCall("GET", daemon.Url("/")).status, 401);
-  page().Open(daemon.Url("/?token=0123456789abcdef0123456789abcdef#comm=split&view=table"));
-  EXPECT_TRUE(page().Shows("#functions", "main"));
+  page().Open(daemon.Url("/?token=0123456789abcdef0123456789abcdef#since=5m&comm=split&view=table"));
+  EXPECT_TRUE(page().Shows("#functions", "shallow_leaf"));
   EXPECT_EQ(page().Text("#problem"), "");
 }
 

@@ -24,7 +24,9 @@ class RandomMaker {
                      .gaps = {{start, start + Span()}, {start + Span(), start + Span()}},
                      .cpus = static_cast<int>(Below(256)),
                      .samples_lost = Below(100),
-                     .idle_hidden = Span()};
+                     .idle_hidden = Span(),
+                     .grain = {Below(3), Below(3), Below(3)},
+                     .ids_dropped = Below(2) == 0};
     for (int64_t left = Below(40); left > 0; --left) profile_.Add(Key(), {Below(3), 1 + Below(int64_t{1} << 50)});
     for (int64_t left = Below(8); left > 0; --left) {
       profile_.AddThread(AnyTask(),
@@ -156,6 +158,7 @@ std::map<std::string, std::string> SpellOut(const Profile& profile) {
   out["info"] = fmt::format("{} {} {} {}{} {} {} {} {}", info.measure.name, info.measure.unit, info.period,
                             Spell(info.range), info.observed.count(), info.resolution.count(), info.cpus,
                             info.samples_lost, info.idle_hidden.count());
+  out["resampling"] = fmt::format("{} {} {} {}", info.grain[0], info.grain[1], info.grain[2], info.ids_dropped);
   for (const TimeRange& gap : info.gaps) out["gaps"] += Spell(gap);
   for (const auto& [key, amount] : profile.samples()) {
     out[fmt::format("{}{} {}|{}|{}|{}|{}|{}|{}|{}{}{}{}", Spell(names, key.task), Spell(names, key.stack),

@@ -77,6 +77,14 @@ TEST(Selection, SaysHowMuchIdleTimeItHides) {
   EXPECT_THAT(SelectionNotes(*Select(MixedMachine(), selection), selection), ElementsAre(HasSubstr("64.0 ms")));
 }
 
+TEST(Selection, SaysThatStacksOfTheChosenTypeWereResampled) {
+  Profile profile;
+  profile.info.grain[Index(TimeType::kBlocked)] = 30 * kMs;
+  const Selection waits{.type = TypeChoice::kOffCpu};
+  EXPECT_THAT(SelectionNotes(*Select(profile, waits), waits), ElementsAre(HasSubstr("less than 30.0 ms each")));
+  EXPECT_THAT(SelectionNotes(*Select(profile, {}), {}), ElementsAre());
+}
+
 TEST(Selection, RefusesABrokenPattern) {
   EXPECT_THAT(Selector::Create({.ignore = "operator("}).error().message, HasSubstr("--ignore"));
 }

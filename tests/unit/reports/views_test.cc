@@ -89,6 +89,17 @@ TEST(Top, IdlePoolsRankBelowRealWaitsAndDeadlocks) {
   EXPECT_THAT(RowsOf(profile, GroupKey::kFunction, IdleWaits::kRankAlike).at(0), HasSubstr("take_job"));
 }
 
+TEST(Top, WaitingForASlowPeerIsNotIdleButASilentConnectionIs) {
+  MadeProfile profile;
+  for (const auto& [tid, frames, ran] : {std::tuple(1, "get_reply", 1000), {2, "await_request", 0}}) {
+    const TaskId task = profile.MakeTask({1, tid, "app"});
+    profile.PutWait(task, frames, 1000 * tid, WaitReason::kNetwork);
+    profile.AddThread(task, {.cpu = Duration(ran), .blocked = Duration(1000 * tid * kMs)});
+  }
+  EXPECT_THAT(RowsOf(profile, GroupKey::kFunction), ElementsAre("get_reply 1000 1000", "await_request 2000 2000"));
+  EXPECT_EQ(ComputeTop(profile, GroupKey::kFunction).idle, 2000 * kMs);
+}
+
 TEST(Threads, ARenamedThreadHasOneRowUnderItsLatestName) {
   MadeProfile profile;
   const TaskId early = profile.MakeTask({1, 2, "app", "app"});

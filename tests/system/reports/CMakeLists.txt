@@ -1,0 +1,1 @@
+profd_test(system reports profd_format nlohmann_json::nlohmann_json)
