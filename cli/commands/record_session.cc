@@ -94,6 +94,7 @@ Result<Profile> RecordSession::Collect() {
   PROFD_TRY(WaitForEnd());
   auto profile =
       daemon_->client().GetProfile({.selection = {.type = TypeChoice::kWall, .include_idle = true}, .final = true});
+  if (profile) profile->info.resolution = profile->info.observed;  // a file is one window
   for (const std::string& message : daemon_->Messages()) Log(LogLevel::kInfo, "{}", message);
   if (const auto status = daemon_->client().GetStatus()) {
     for (const std::string& note : Shortcomings(status->health)) Log(LogLevel::kWarning, "{}", note);

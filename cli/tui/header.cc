@@ -100,7 +100,8 @@ ScreenLine CostLine(const Status& status, double own_cpus) {
   } else if (!health.limited.empty()) {
     line.cells.push_back({"at a limit: see status", Ink::kAlarm});
   } else if (health.user_stacks > 0) {
-    line.cells.push_back({fmt::format("{} complete", FormatShare(health.stacks_complete, health.user_stacks))});
+    line.cells.push_back(
+        {fmt::format("{} of stacks complete", FormatShare(health.stacks_complete, health.user_stacks))});
   }
   return line;
 }

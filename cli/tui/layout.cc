@@ -51,7 +51,7 @@ std::vector<ScreenLine> HelpLines() {
   return lines;
 }
 
-ScreenLine FooterLine(const TopView& view) {
+ScreenLine FooterLine(const TopView& view, int columns) {
   const std::string& filter = view.levels().back().filter;
   if (view.typing())
     return {{{"Filter: ", Ink::kAccent}, {filter + "_", Ink::kBold, Cell::kRest}, {"Enter keep  Esc clear"}}};
@@ -62,6 +62,8 @@ ScreenLine FooterLine(const TopView& view) {
   if (filter.empty()) keys.emplace_back("/", "filter");
   if (filter.empty() && view.input().empty()) keys.emplace_back("[ ]", "time");
   for (const auto& [key, meaning] : keys) {
+    columns -= static_cast<int>(key.size() + meaning.size()) + 3;
+    if (columns < 0) break;
     line.cells.insert(line.cells.end(), {{std::string(key), Ink::kAccent}, {fmt::format(" {}  ", meaning)}});
   }
   if (!filter.empty()) line.cells.push_back({"Filter: " + filter, Ink::kBold});
@@ -186,7 +188,7 @@ std::vector<ScreenLine> TopLayout::Lines(const TopView& view, const DaemonNews& 
   if (view.shows_help()) return HelpLines();
   std::vector<ScreenLine> lines = HeaderLines(view, news, size.columns);
   std::vector<ScreenLine> below = NoteLines(view, news, size.columns);
-  below.push_back(FooterLine(view));
+  below.push_back(FooterLine(view, size.columns));
   const TableLayout table(view, size.columns);
   lines.push_back(table.Heading());
 

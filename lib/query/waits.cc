@@ -13,9 +13,12 @@ constexpr auto kRuntimeModules = std::to_array<std::string_view>(
 constexpr auto kRuntimeFunctions =
     std::to_array<std::string_view>({"__", "pthread_", "futex_", "std::", "<std::", "core::", "runtime.", "runtime/",
                                      "syscall.", "internal/", "sync.", "os.", "time.Sleep"});
-constexpr auto kSchedulerFunctions =
-    std::to_array<std::string_view>({"__schedule", "schedule", "io_schedule", "preempt_schedule", "__cond_resched",
-                                     "context_switch", "finish_task_switch", "irqentry_exit", "raw_irqentry_exit"});
+// And the kernel's own ways of calling it.
+constexpr auto kSchedulerFunctions = std::to_array<std::string_view>(
+    {"__schedule", "schedule", "io_schedule", "preempt_schedule", "__cond_resched", "context_switch",
+     "finish_task_switch", "irqentry_exit", "raw_irqentry_exit", "wait_for_common", "__wait_for_common",
+     "wait_for_completion", "mutex_lock", "__mutex_lock", "rwsem_down", "down_read", "down_write", "msleep",
+     "usleep_range"});
 // Condition variables and semaphores use the same system call, but wait for work.
 constexpr auto kLockFunctions =
     std::to_array<std::string_view>({"mutex_lock", "mutex_timedlock", "mutex_clocklock", "lll_lock_wait", "rwlock",

@@ -72,6 +72,7 @@ TEST(Top, AWaitBelongsToTheFunctionThatAskedForIt) {
   EXPECT_EQ(WaitingIn("runtime.main;main.poll;os.(*File).Read;syscall.read;kernel!schedule"), "main.poll");
   EXPECT_EQ(WaitingIn("runtime.mstart;runtime.futex;kernel!schedule"), "runtime.futex");
   EXPECT_EQ(WaitingIn("kernel!kthread;driver!drain;kernel!schedule_timeout;kernel!__schedule"), "drain");
+  EXPECT_EQ(WaitingIn("driver!drain;kernel!wait_for_completion;kernel!wait_for_common;kernel!schedule"), "drain");
 }
 
 TEST(Top, IdlePoolsRankBelowRealWaitsAndDeadlocks) {
