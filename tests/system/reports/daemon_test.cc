@@ -58,7 +58,9 @@ TEST_F(Commands, AFileAnswersEveryQuestionAsTheDaemonDoes) {
     EXPECT_NE(answer, "") << testing::PrintToString(question);
     EXPECT_EQ(Ask(Concat(question, {"--input", file})), answer) << testing::PrintToString(question);
   }
-  EXPECT_EQ(daemon->Dump({"--unit", "shop"}).Total(), daemon->Dump().OfProcess("split").Total());
+  const Folded of_unit = daemon->Dump({"--unit", "shop"});
+  EXPECT_EQ(of_unit.OfProcess("split").Total(), daemon->Dump().OfProcess("split").Total());
+  EXPECT_EQ(of_unit.OfProcess("waits").Total(), 0);
 }
 
 TEST_F(Commands, TopThreadsAndStatusGiveTheirFiguresAsTextAndAsJson) {
