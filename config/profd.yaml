@@ -67,7 +67,7 @@ metrics:
   max_names: 200
 
 history:
-  # The oldest history is rolled up early, and then deleted, to stay within this size.
+  # History is rolled up early, and then deleted, to stay within this size. A larger one also keeps more rare stacks.
   max_size: 256MiB
   # Older history is deleted.
   max_age: 7d

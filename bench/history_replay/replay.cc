@@ -12,7 +12,7 @@ namespace {
 
 constexpr Duration kWeek = std::chrono::days(7);
 constexpr Duration kWindow = kLevels[0].window;
-constexpr int kWindowsBetweenAgeing = 60;
+constexpr Duration kAgeingPeriod = std::chrono::minutes(10);
 constexpr int32_t kPidsPerLap = 1000;
 
 // Whole windows, with the names of them all in one dictionary.
@@ -60,7 +60,14 @@ Result<Capture> ReadCapture(const std::string& path) {
   return capture;
 }
 
-Profile Vary(const Capture& capture, size_t position, int copies) {
+// How many windows one stands for. With copies, a single window has far more stacks than a roll-up keeps, so the past
+// that will be rolled up needs few.
+int Stride(Duration age, int copies) {
+  if (copies == 1 || age <= std::chrono::hours(3)) return 1;
+  return age <= std::chrono::hours(20) ? 6 : 30;
+}
+
+Profile Vary(const Capture& capture, size_t position, int copies, int stride) {
   const Capture::Window& original = capture.windows[position % capture.windows.size()];
   const auto lap = static_cast<int32_t>(position / capture.windows.size());
   Profile window;
@@ -73,7 +80,10 @@ Profile Vary(const Capture& capture, size_t position, int copies) {
     task.tid += lap * kPidsPerLap;
     return window.names.Intern(task);
   };
-  for (const ThreadRow& row : original.threads) window.AddThread(vary_task(row.task), row.totals);
+  for (const ThreadRow& row : original.threads) {
+    const TaskId task = vary_task(row.task);
+    for (int i = 0; i < stride; ++i) window.AddThread(task, row.totals);
+  }
 
   std::vector<FrameId> frames;
   for (int copy = 0; copy < copies; ++copy) {
@@ -89,7 +99,7 @@ Profile Vary(const Capture& capture, size_t position, int copies) {
       const bool rare = capture.windows_with_stack[Index(original_key.stack)] == 1;
       frames.insert(frames.begin() + (frames.empty() ? 0 : 1), rare ? fresh : recurring);
       key.stack = window.names.InternStack(frames);
-      window.Add(key, amount);
+      window.Add(key, {amount.samples * stride, amount.value * stride});
     }
   }
   return window;
@@ -101,18 +111,21 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
   const Result<std::unique_ptr<Archive>> archive = Archive::Open(ToArchiveOptions({.directory = directory}));
   PROFD_TRY(archive);
 
-  const WallTime first = std::chrono::floor<std::chrono::minutes>(WallNow()) - kWeek;
+  const WallTime end = std::chrono::floor<std::chrono::minutes>(WallNow());
+  WindowId id = 0;
   size_t samples = 0;
-  for (WindowId id = 0; id < kWeek / kWindow; ++id) {
-    Profile window = Vary(*capture, id, copies);
-    window.info.range = {first + id * kWindow, first + (id + 1) * kWindow};
-    window.info.observed = window.info.resolution = kWindow;
+  for (WallTime start = end - kWeek; start < end; ++id) {
+    const int stride = Stride(end - start, copies);
+    Profile window = Vary(*capture, id, copies, stride);
+    window.info.observed = window.info.resolution = stride * kWindow;
+    window.info.range = {start, start + stride * kWindow};
     samples += window.samples().size();
     (*archive)->Append(id + 1, window, id);
-    if (id % kWindowsBetweenAgeing == 0) (*archive)->Age(window.info.range.end, id);
+    if (!InSamePeriod(start, window.info.range.end, kAgeingPeriod)) (*archive)->Age(window.info.range.end, id);
+    start = window.info.range.end;
   }
   if (const std::string problem = (*archive)->status().store.problem; !problem.empty()) return Fail("{}", problem);
-  fmt::print("{} entries a window; {} of each lap's {} stacks are new\n", samples / (kWeek / kWindow),
+  fmt::print("{} entries a window; {} of each lap's {} stacks are new\n", samples / id,
              std::ranges::count(capture->windows_with_stack, 1) * copies, capture->names.stack_count() * copies);
   return {};
 }

@@ -12,6 +12,7 @@ namespace {
 constexpr WindowId kIdsPerRun = 100'000'000;
 // A query that is under way may have taken these from memory, though they have been dropped there since.
 constexpr WindowId kWindowsDuringQuery = 3;
+constexpr Duration kLongQuery = std::chrono::minutes(30);
 constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more block
 
 size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
@@ -160,7 +161,7 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   const Sources sources = SourcesOf(range);
   if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
-  BoundedSum sum(query_memory_);
+  BoundedSum sum(query_memory_ / (IsLong(range) ? 2 : 1));
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   const Store::Visit add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
@@ -181,6 +182,10 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   std::ranges::copy(GapsIn(range, std::move(covered)), std::back_inserter(answer.info.gaps));
   std::ranges::sort(answer.info.gaps, {}, &TimeRange::start);
   return std::move(answer);
+}
+
+bool History::IsLong(const TimeRange& range) const {
+  return std::min(range.end, WallNow()) - std::max(range.start, status().store.oldest) > kLongQuery;
 }
 
 Result<std::vector<Activity>> History::Activities(const TimeRange& range) {

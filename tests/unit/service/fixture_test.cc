@@ -74,15 +74,15 @@ TEST_P(StoreOfVersion, IsStillReadRolledUpAndAddedTo) {
 
   EXPECT_EQ(Ledger().Add(*store, {.range = {kFixtureStarts[4], kFixtureTime}}).totals,
             Ledger().Add(FixtureWindow(kFixtureStarts[4])).Add(FixtureWindow(kFixtureStarts[5])).totals);
-  Ledger truth(Ledger::Ids::kDropped);
+  Ledger truth(Ledger::Detail::kNoIds);
   for (const WallTime start : kFixtureStarts) truth.Add(FixtureWindow(start));
-  EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, truth.totals);
+  EXPECT_EQ(Ledger(Ledger::Detail::kNoIds).Add(*store).totals, truth.totals);
   EXPECT_EQ(Must(store->table().Activities({.min_level = 2})),
             (std::vector<Activity>{{{kMidnight, kMidnight + 20s}, 18s, 2s, 12s, 0s, 4s}}));
 
   Must(store->Append(store->last_id() + 1, FixtureWindow(kFixtureTime)));
   Must(store->Age(kFixtureTime + 60h, kAnyWindow));
-  EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, truth.Add(FixtureWindow(kFixtureTime)).totals);
+  EXPECT_EQ(Ledger(Ledger::Detail::kNoIds).Add(*store).totals, truth.Add(FixtureWindow(kFixtureTime)).totals);
 }
 
 }  // namespace

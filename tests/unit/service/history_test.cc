@@ -168,6 +168,38 @@ TEST_F(HistoryTest, ALargeAnswerFitsItsMemoryAndKeepsItsTotal) {
   EXPECT_EQ(total, 0);
 }
 
+TEST_F(HistoryTest, ALargeAnswerKeepsWholeStacksAndCountsNoThreadInPart) {
+  options_.memory = 512 * kKiB;
+  for (int i = 0; i < 12; ++i) {
+    Reopen();
+    const auto window = std::make_shared<Profile>();
+    window->info = {.range = {start_ + i * 10s, start_ + (i + 1) * 10s}, .observed = 10s};
+    Dictionary& names = window->names;
+    for (int job = 0; job <= 200; ++job) {
+      const int32_t pid = job == 0 ? 1 : 200 * i + job + 1;
+      const TaskId task = names.Intern(Task{pid, pid, names.Intern(job == 0 ? "server" : "job")});
+      const std::array frames = {names.InternMarker(std::to_string(pid)), names.InternMarker("main")};
+      const Duration cpu = job == 0 ? 1s : 1ms;
+      window->Add({.task = task, .stack = names.InternStack(frames), .cpu = 0}, {1, cpu.count()});
+      window->AddThread(task, {.cpu = cpu});
+    }
+    history_->Add(window, true);
+  }
+
+  for (const Selection& selection : {Selection(), Selection{.cpus = {0}}}) {
+    const Profile answer = Must(history_->Query(kAllTime, selection));
+    EXPECT_TRUE(answer.info.ids_dropped);
+    EXPECT_GT(answer.info.grain[Index(TimeType::kCpu)], 0);
+    std::map<std::pair<std::string_view, bool>, Duration> by_name_and_pid;
+    for (const auto& [key, amount] : answer.samples()) {
+      EXPECT_EQ(answer.names[answer.names[answer.names[key.stack].back()].function], "main");
+      const Task task = answer.names[key.task];
+      by_name_and_pid[{answer.names[task.process], task.pid == 1}] += Duration(amount.value);
+    }
+    EXPECT_EQ(by_name_and_pid, (decltype(by_name_and_pid){{{"job", false}, 2400ms}, {{"server", true}, 12s}}));
+  }
+}
+
 TEST_F(HistoryTest, ASecondDaemonIsRefused) {
   const auto second = History::Open(options_);
   ASSERT_FALSE(second);

@@ -48,7 +48,7 @@ TEST_P(StoreProperty, AnyRangeReadsBackExactlyAsItWasStored) {
 
 TEST_P(StoreProperty, RollingUpKeepsEveryTotal) {
   const auto store = Must(Store::Open("", limits_));
-  Ledger truth(Ledger::Ids::kDropped);
+  Ledger truth(Ledger::Detail::kNoIds);
   WallTime start = kMidnight;
   for (WindowId id = 1; id <= 50; ++id, start = NextStart(maker_, start + 10s)) {
     const Profile window = maker_.Make(start);
@@ -59,7 +59,7 @@ TEST_P(StoreProperty, RollingUpKeepsEveryTotal) {
   for (const auto& [age, level] : {std::pair{20h, 1}, std::pair{80h, 2}}) {
     Must(store->Age(start + age, kAnyWindow));
     EXPECT_THAT(LevelsIn(*store), testing::Contains(level));
-    EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, truth.totals) << "at level " << level;
+    EXPECT_EQ(Ledger(Ledger::Detail::kNoIds).Add(*store).totals, truth.totals) << "at level " << level;
   }
 }
 
@@ -103,17 +103,27 @@ TEST(Store, OldWindowsBecomeMinutesAndThenTensOfMinutesWithoutPids) {
   }));
 }
 
+TEST(Store, ABusyMachinesWindowsAreRolledUpSoonerButNotInTheirFirstHour) {
+  const auto store = Must(Store::Open("", {.max_size = kMiB}));
+  WindowMaker maker(4, 1'000'000);
+  for (int i = 0; i < 30; ++i) Must(store->Append(i + 1, maker.Make(kMidnight + i * 1min, 10s, 150)));
+  Must(store->Age(kMidnight + 119min, kAnyWindow));
+  EXPECT_THAT(LevelsIn(*store), testing::ElementsAre(0));
+  Must(store->Age(kMidnight + 2h, kAnyWindow));
+  EXPECT_THAT(LevelsIn(*store), testing::Contains(1));
+}
+
 TEST(Store, OnlyWhatIsPastTheAgeLimitIsDeleted) {
   const auto store = Must(Store::Open("", {.max_age = 24h}));
   WindowMaker maker(2);
-  Ledger young(Ledger::Ids::kDropped);
+  Ledger young(Ledger::Detail::kNoIds);
   for (int hour = 0; hour < 48; hour += 4) {
     const Profile window = maker.Make(kMidnight + hour * 1h);
     if (hour >= 24) young.Add(window);
     Must(store->Append(hour + 1, window));
   }
   Must(store->Age(kMidnight + 48h, kAnyWindow));
-  EXPECT_EQ(Ledger(Ledger::Ids::kDropped).Add(*store).totals, young.totals);
+  EXPECT_EQ(Ledger(Ledger::Detail::kNoIds).Add(*store).totals, young.totals);
   EXPECT_EQ(store->oldest(), kMidnight + 24h);
 }
 

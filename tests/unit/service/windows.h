@@ -95,14 +95,17 @@ class WindowMaker {
 // Every total of some profiles, kept as plain text and numbers and so without the code under test.
 class Ledger {
  public:
-  enum class Ids : uint8_t { kKept, kDropped };  // pids, tids and CPU numbers
-  explicit Ledger(Ids ids = Ids::kKept) : ids_(ids) {}
+  // Ids are pids, tids and CPU numbers. Without stacks, there are no ids or wakers either.
+  enum class Detail : uint8_t { kAll, kNoIds, kNoStacks };
+  explicit Ledger(Detail detail = Detail::kAll) : detail_(detail) {}
 
   Ledger& Add(const Profile& profile) {
     const Dictionary& names = profile.names;
     Book("observed", profile.info.observed.count());
     Book("lost", profile.info.samples_lost);
-    for (const auto& [key, amount] : profile.samples()) {
+    for (auto [key, amount] : profile.samples()) {
+      if (detail_ == Detail::kNoStacks)
+        std::tie(key.stack, key.waker, key.waker_stack) = std::tuple<StackId, TaskId, StackId>();
       const std::string entry =
           fmt::format("{} {} {} {} {} {} {} {}|{}|{} {} {} {}", Text(names, key.task), Text(names, key.stack),
                       NameOf(key.type), NameOf(key.reason), NameOf(key.context), NameOf(key.cause_kind), Id(key.cpu),
@@ -137,7 +140,7 @@ class Ledger {
   void Book(const std::string& entry, int64_t value) {
     if (value != 0) totals[entry] += value;
   }
-  int32_t Id(int32_t id) const { return ids_ == Ids::kKept ? id : 0; }
+  int32_t Id(int32_t id) const { return detail_ == Detail::kAll ? id : 0; }
 
   std::string Text(const Dictionary& names, TaskId id) const {
     const Task task = names[id];
@@ -156,7 +159,7 @@ class Ledger {
     return text;
   }
 
-  Ids ids_;
+  Detail detail_;
 };
 
 }  // namespace profd::test
