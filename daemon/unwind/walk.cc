@@ -132,6 +132,14 @@ class Walker {
     return false;
   }
 
+  // A runtime's own stubs, such as V8's inline caches, are mostly frameless, and are called from generated code.
+  bool StepFromStub() {
+    const std::optional<uint64_t> return_address = memory_.Word(registers_.sp());
+    if (!return_address || CodeOfCall(return_address).kind != Code::Kind::kGenerated) return false;
+    registers_.KeepOnly(*return_address, registers_.sp() + kWordSize, registers_.Get(kFramePointer));
+    return true;
+  }
+
   bool StepWithoutRule(const Code& code, bool interrupted) {
     if (StepOverSignalContext(memory_, registers_)) {
       walk_.frames.back().offset += interrupted ? 0 : 1;
@@ -148,7 +156,7 @@ class Walker {
       ++walk_.frames.back().offset;
       return End(Cut::kUnknownTop);
     }
-    if (jit && interrupted && StepFromUnframedCode()) return true;
+    if (jit && interrupted && (StepFromUnframedCode() || (!generated && StepFromStub()))) return true;
     if (frame >= sp && (jit || !MayBeCallersFrame(frame)) && StepByFramePointer()) return true;
     constexpr uint64_t kPlausibleFrameSize = 1 << 20;
     const bool past_the_copy = frame >= sp && frame - sp < kPlausibleFrameSize && !memory_.Word(frame + kWordSize);

@@ -14,6 +14,13 @@ Command WithOwnTmp(const Command& command) {
                 command);
 }
 
+Command Node(const std::string& script, const Command& options = {}) {
+  return WithOwnTmp(
+      Concat({"/usr/bin/node", "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-logfile-per-isolate",
+              "--logfile=/tmp/v8.log", "-e", ReadText(SourcePath("tests/workloads/stacks/" + script))},
+             options));
+}
+
 // The stacks that mention the last of these mention them all in this order, and reach the thread's entry.
 testing::AssertionResult MostlyMentions(const Folded& profile, const Chain& texts, double share) {
   const Folded inside = profile.Where([&](const FoldedStack& stack) { return stack.Mentions(texts.back()); });
@@ -60,11 +67,16 @@ TEST_F(Runtimes, ARustThreadIsCompleteAndListedWithItsStartFunction) {
 
 TEST_F(Runtimes, NodeAlternatesWithNativeCode) {
   PROFD_REQUIRE(Exists("/usr/bin/node"), "nodejs is not installed");
-  const Folded profile = Profile(
-      WithOwnTmp({"/usr/bin/node", "--perf-basic-prof", "--interpreted-frames-native-stack", "--no-logfile-per-isolate",
-                  "--logfile=/tmp/v8.log", "-e", ReadText(SourcePath("tests/workloads/stacks/chain.js"))}));
+  const Folded profile = Profile(Node("chain.js"));
   EXPECT_TRUE(MostlyMentions(profile, {"node::Start", "jsOuter", "v8::Script::Run", "jsInner"}, 0.97));
   EXPECT_TRUE(MostlyComplete(profile, 0.95));
+}
+
+TEST_F(Runtimes, NodesFramelessStubsKeepTheirCaller) {
+  PROFD_REQUIRE(Exists("/usr/bin/node"), "nodejs is not installed");
+  const Folded inside =
+      Profile(Node("stubs.js", {"--no-opt"})).Where([](const FoldedStack& stack) { return stack.Mentions("jsOuter"); });
+  EXPECT_GT(inside.Share([](const FoldedStack& stack) { return stack.Mentions("jsInner"); }), 0.95) << inside;
 }
 
 TEST_F(Runtimes, JavaWithFramePointersAlternatesWithNativeCode) {
