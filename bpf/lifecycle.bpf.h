@@ -73,7 +73,8 @@ int BPF_PROG(on_rename, struct task_struct* task) {
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_thread_exit, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
-  struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
+  bool crowded = ring_used() > settings.ring_size / 4;  // then the room is for the final reports
+  struct Scratch* scratch = thread && thread->span && !crowded ? take_scratch() : NULL;
   if (!scratch) return 0;
   if (settings.counter_count) credit_counters(task);
   send_totals(task, thread, scratch, bpf_ktime_get_ns(), 0);
