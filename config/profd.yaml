@@ -48,7 +48,7 @@ symbols:
 # Near a limit, profd evicts caches, lowers its rate and merges rare stacks. Totals stay right, and
 # `profctl status` says what it is giving up.
 limits:
-  # For the daemon, its reader processes and its BPF maps together; at least 32MiB. Keep it below the unit's MemoryMax.
+  # For the daemon, its reader processes and its BPF maps together; at least 64MiB. Keep it below the unit's MemoryMax.
   # auto is 64MiB, and 4MiB more for each CPU past the fourth, up to 2% of the machine's memory or 768MiB.
   memory: auto
   # The daemon's CPU time, as a share of one core (5%) or in cores (0.05), or off.

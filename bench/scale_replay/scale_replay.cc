@@ -123,14 +123,14 @@ Result<> PrintRow(int32_t pid, int cpus, int threads, const std::string& directo
   for (int window = 0; window < kWarmUpWindows + kMeasuredWindows; ++window, wall += kWindowLength) {
     if (window == kWarmUpWindows) cpu_before = cpu_used();
     const auto profile = std::make_shared<Profile>((*assembler)->Build(replay.PlayWindow(), {}, MonoNow(), health));
-    MergeRareStacks(*profile, options.memory_limit / 8);
+    MergeRareStacks(*profile, options.memory_limit / 12);
     profile->info = {.range = {wall, wall + kWindowLength}, .observed = kWindowLength, .cpus = cpus};
     metrics.Add(*profile, Config().max_metric_names);
     (*history)->Add(profile, true);
     const size_t memory = ResidentBytes() + (*assembler)->readers().memory_bytes - capture_bytes;
     most_memory = std::max(most_memory, memory);
     (*assembler)->DropUnusedTraces();
-    if ((*assembler)->NamesAreFull(memory)) (*assembler)->ForgetNames();
+    if ((*assembler)->NamesAreFull(false)) (*assembler)->ForgetNames();
     poll(nullptr, 0, 200 + (4 * cpus));  // windows are ten seconds apart, which leaves the store time to write
   }
   history->reset();

@@ -48,6 +48,7 @@ void Assembler::Poll(MonoTime delivered_until) {
   binaries_->Flush();
   if (delivered_until < next_forgetting_) return;
   user_->ForgetBefore(delivered_until - kLongestCopy);
+  unforgettable_bytes_ = std::min(unforgettable_bytes_, NameBytes());
   next_forgetting_ = delivered_until + kLongestCopy;
 }
 

@@ -37,9 +37,8 @@ class Assembler : public RecordSink {
 
   bool SliceIsFull() const { return ledger_.PendingBytes() > memory_limit_ / 16; }
   // Names get less room when the daemon as a whole is near its limit.
-  bool NamesAreFull(size_t daemon_bytes) const {
-    const bool near_limit = daemon_bytes > memory_limit_ / 8 * 7;
-    return NameBytes() > unforgettable_bytes_ + (memory_limit_ / (near_limit ? 32 : 8));
+  bool NamesAreFull(bool near_limit) const {
+    return NameBytes() > unforgettable_bytes_ + (memory_limit_ / (near_limit ? 16 : 8));
   }
   bool Congested() const { return user_->Congested(); }
   void DropUnusedTraces() { traces_->DropUnused(); }

@@ -81,7 +81,7 @@ void Pipeline::Step() {
   if (!finishing_) {
     if (now >= window_ends_) {
       EndSlice(true);
-    } else if (sampler_->TakeSweepWanted() || assembler_->SliceIsFull()) {
+    } else if (sampler_->TakeSweepWanted() || assembler_->SliceIsFull() || NeedsRoomForNames()) {
       EndSlice(false);
     }
     if (accounting_.samples_time) rates_->Update(ThreadCpuTime() + assembler_->readers().cpu, now);
@@ -147,7 +147,7 @@ void Pipeline::PutOutReadySlices() {
 
 void Pipeline::PutOut(EndedSlice slice) {
   Profile profile = assembler_->Build(std::move(slice.raw), accounting_, MonoNow(), health_);
-  if (MergeRareStacks(profile, options_.memory_limit / 8)) last_short_of_memory_ = MonoNow();
+  if (MergeRareStacks(profile, options_.memory_limit / 12)) last_short_of_memory_ = MonoNow();
   const int64_t lost_before = samples_lost_;
   UpdateHealth(slice);
   loss_log_.Update(health_, MonoNow());
@@ -187,14 +187,20 @@ void Pipeline::UpdateHealth(const EndedSlice& slice) {
                          static_cast<int64_t>(sampler_->MappedBytes());
 }
 
+// Names can be forgotten only between slices. Copies that wait for a binary count as names, but free themselves.
+bool Pipeline::NeedsRoomForNames() const {
+  return ended_.empty() && !assembler_->Congested() && assembler_->NamesAreFull(near_memory_limit_);
+}
+
 void Pipeline::KeepWithinMemory(bool window_ended) {
   if (window_ended) {
     assembler_->DropUnusedTraces();
     if (assembler_->PruneCgroups()) sampler_->ResendCgroups();
   }
-  const bool forget = assembler_->NamesAreFull(ResidentBytes() + health_.memory_bytes);
+  const bool forget = assembler_->NamesAreFull(near_memory_limit_);
   if (forget) assembler_->ForgetNames();
-  if (forget || window_ended) malloc_trim(0);
+  near_memory_limit_ = ResidentBytes() + health_.memory_bytes > options_.memory_limit / 4 * 3;
+  if (forget || window_ended || near_memory_limit_) malloc_trim(0);
 }
 
 }  // namespace profd

@@ -50,6 +50,7 @@ class Pipeline {
   void PutOutReadySlices();
   void PutOut(EndedSlice slice);
   void UpdateHealth(const EndedSlice& slice);
+  bool NeedsRoomForNames() const;
   void KeepWithinMemory(bool window_ended);
 
   const CollectorOptions options_;
@@ -69,6 +70,7 @@ class Pipeline {
   MonoTime window_ends_;
   int64_t samples_lost_ = 0;
   std::optional<MonoTime> last_short_of_memory_;
+  bool near_memory_limit_ = false;
   bool finishing_ = false;
 };
 

@@ -34,7 +34,7 @@ Result<> SetListen(Given value, Config& config) {
 }
 
 Result<> SetMemoryLimit(Given value, Config& config) {
-  return value.Is("auto") ? Result<>() : Assign(config.collector.memory_limit, value.Size(32 * kMiB));
+  return value.Is("auto") ? Result<>() : Assign(config.collector.memory_limit, value.Size(64 * kMiB));
 }
 
 Result<> SetCpuLimit(Given value, Config& config) {

@@ -36,8 +36,8 @@ TEST_F(Stress, TenThousandThreadsAreAllListed) {
   ExpectSound(daemon);
 }
 
-TEST_F(Stress, RareStacksAreMergedAndKeepTheirTime) {
-  const Daemon daemon({.yaml = "limits: {memory: 32MiB, cpu: off}\nsampling: {frequency: 10000}"});
+TEST_F(Stress, TensOfThousandsOfDistinctStacksKeepTheirTimeWithinTheMemoryLimit) {
+  const Daemon daemon({.yaml = "limits: {memory: 64MiB, cpu: off}\nsampling: {frequency: 10000}"});
   const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("storm"), "3", "stacks"}).out);
   EXPECT_THAT(daemon.Dump().OfProcess("storm").Total(), Within(3, truth.at("cpu")));
   ExpectSound(daemon);

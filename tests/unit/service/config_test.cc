@@ -112,7 +112,7 @@ TEST_F(ConfigTest, AMistakeGivesTheFileTheLineAndWhatWasExpected) {
            {"http:\n  listen: 14099", 2, "expected an IP address and port"},
            {"http:\n  token_file: absent", 2, "No such file"},
            {"scope:\n  cgroups: /a, /b", 2, "expected cgroup paths such as"},
-           {"limits:\n  memory: 1MiB", 2, "expected at least 32"},
+           {"limits:\n  memory: 1MiB", 2, "expected at least 64"},
            {"state_dir: ~/profd", 1, "expected a full path"},
            {"push:\n  url: example.org", 2, "starts with http:// or https://"},
            {"push:\n  labels: {service_name: x}", 2, "profd sets the label"},
