@@ -36,17 +36,13 @@ TimeTypes TypesOf(TypeChoice choice) {
   return types;
 }
 
-// Coarsening first is much faster, as few stacks are then copied, but it takes away the ids.
-void AddMatches(const Profile& part, const Selector& selector, bool needs_ids, BoundedSum& sum) {
-  Profile between;
-  if (sum.coarseness() == nullptr) {
+void AddMatches(const Profile& part, bool is_coarse_enough, const Selector& selector, BoundedSum& sum) {
+  if (is_coarse_enough || sum.coarseness() == nullptr) {
     selector.AddMatches(part, sum.profile());
-  } else if (needs_ids) {
-    selector.AddMatches(part, between);
-    AddCoarsened(ViewOf(between), *sum.coarseness(), sum.profile());
   } else {
-    AddCoarsened(ViewOf(part), *sum.coarseness(), between);
-    selector.AddMatches(between, sum.profile());
+    Profile matches;
+    selector.AddMatches(part, matches);
+    AddCoarsened(matches, *sum.coarseness(), sum.profile());
   }
   sum.Fit();
 }
@@ -164,19 +160,22 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   BoundedSum sum(query_memory_ / (IsLong(range) ? 2 : 1));
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
+  bool read_coarsely = !SelectsByIds(selection);
   const Store::Visit add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
     if (cancelled && cancelled()) return Failure(Error{"the client has gone", ECANCELED});
     if (NearOverflow(answer)) {
       return Failure(Error{"the total is over 100 years of thread time; select less, or a shorter range", EINVAL});
     }
-    AddMatches(part, *selector, SelectsByIds(selection), sum);
+    AddMatches(part, read_coarsely, *selector, sum);
     covered.insert(covered.end(), ranges.begin(), ranges.end());
     return {};
   };
   for (auto [store, filter] : sources.stores) {
     filter.types = TypesOf(selection.type);
-    if (const Result<> read = store->Read(filter, add); !read) return ReadFailure(store, read.error());
+    const Result<> read = store->Read(filter, add, read_coarsely ? &sum : nullptr);
+    if (!read) return ReadFailure(store, read.error());
   }
+  read_coarsely = false;
   for (const SharedProfile& slice : sources.slices) PROFD_TRY(add(*slice, {&slice->info.range, 1}));
 
   std::ranges::copy(GapsIn(range, std::move(covered)), std::back_inserter(answer.info.gaps));

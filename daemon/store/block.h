@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "daemon/store/coarsen.h"
 #include "profd/base/result.h"
 #include "profd/profile/profile.h"
 
@@ -65,17 +66,19 @@ class BlockReader {
   Result<> ReadNames(std::string_view bytes);
   Result<DecodedWindow> ReadAmounts(std::string_view bytes);
 
-  const Dictionary& names() const { return sum_.names; }
-  const SampleKey& key(KeyId id) const { return keys_[Index(id)]; }
+  const BlockNames& names() const { return names_; }
 
-  // TakeSum gives all the windows that were passed to AddToSum, and uses the reader up.
+  // Each way to take the sum gives the windows that were passed to AddToSum since it was last taken.
   void AddToSum(const DecodedWindow& window);
-  Profile TakeSum(TimeTypes types = kAllTypes);
+  BlockContents TakeContents(TimeTypes types = kAllTypes);
+  Profile TakeSum(TimeTypes types = kAllTypes, const Coarseness* coarseness = nullptr);
 
  private:
-  Profile sum_;
+  BlockNames names_;
   std::vector<SampleKey> keys_{1};
+  BlockContents sum_;            // without the samples
   std::vector<Amount> amounts_;  // by key
+  std::vector<size_t> rows_;     // by task: its place among the sum's threads, from 1
   double magnitude_ = 0;         // of all the amounts read, which keeps their sums from overflowing
 };
 

@@ -8,7 +8,7 @@ namespace profd {
 namespace {
 
 // Far above any block that is written: stacks that extend each other could otherwise claim any amount.
-constexpr size_t kMaxDictionaryBytes = 1024 * kMiB;
+constexpr size_t kMaxStackFrames = 256 * kMiB;
 constexpr double kMaxMagnitude = 9e18;
 
 void Require(bool condition, const char* problem) {
@@ -26,22 +26,15 @@ Enum AsEnum(int64_t value) {
   return Below<Enum>(kEnumNames<Enum>.size(), value);
 }
 
-// Ids are positions, so each entry must be new.
-template <typename Id>
-void RequireNew(size_t count_before, Id id) {
-  Require(Index(id) == count_before, "it has a name twice");
-}
-
-void ReadFrames(protozero::pbf_reader& message, Dictionary& names) {
-  const auto text = [&](int64_t id) { return Below<StringId>(names.string_count(), id); };
+void ReadFrames(protozero::pbf_reader& message, BlockNames& names) {
+  const auto text = [&](int64_t id) { return Below<StringId>(names.strings.size(), id); };
   for (const auto& [function, module, file, line, kind, inlined, unnamed] : block_format::FrameTable::Read(message)) {
-    const size_t count = names.frame_count();
-    RequireNew(count, names.Intern(Frame{text(function), text(module), text(file), static_cast<uint32_t>(line),
-                                         AsEnum<FrameKind>(kind), inlined != 0, unnamed != 0}));
+    names.frames.push_back({text(function), text(module), text(file), static_cast<uint32_t>(line),
+                            AsEnum<FrameKind>(kind), inlined != 0, unnamed != 0});
   }
 }
 
-void ReadStacks(protozero::pbf_reader& message, Dictionary& names) {
+void ReadStacks(protozero::pbf_reader& message, BlockNames& names) {
   auto numbers = message.get_packed_uint32();
   const auto next = [&] {
     Require(!numbers.empty(), "a stack is cut short");
@@ -51,33 +44,30 @@ void ReadStacks(protozero::pbf_reader& message, Dictionary& names) {
   };
   std::vector<FrameId> frames;
   while (!numbers.empty()) {
-    const size_t count = names.stack_count();
-    const std::span<const FrameId> base = names[Below<StackId>(count, next())];
+    const std::span<const FrameId> base = names[Below<StackId>(names.stacks.size(), next())];
     const std::span<const FrameId> callers = base.last(Below<size_t>(base.size() + 1, next()));
     frames.clear();
-    for (uint32_t own = next(); own > 0; --own) frames.push_back(Below<FrameId>(names.frame_count(), next()));
+    for (uint32_t own = next(); own > 0; --own) frames.push_back(Below<FrameId>(names.frames.size(), next()));
     std::ranges::reverse(frames);
     frames.insert(frames.end(), callers.begin(), callers.end());
-    RequireNew(count, names.InternStack(frames));
-    Require(names.MemoryBytes() < kMaxDictionaryBytes, "its stacks are too large");
+    names.stacks.Add(frames);
+    Require(names.stacks.item_count() < kMaxStackFrames, "its stacks are too large");
   }
 }
 
-void ReadTasks(protozero::pbf_reader& message, Dictionary& names) {
-  const auto text = [&](int64_t id) { return Below<StringId>(names.string_count(), id); };
+void ReadTasks(protozero::pbf_reader& message, BlockNames& names) {
+  const auto text = [&](int64_t id) { return Below<StringId>(names.strings.size(), id); };
   for (const auto& [tid, pid, process, thread, start, cgroup, unit, container, pod, kind] :
        block_format::TaskTable::Read(message)) {
-    const size_t count = names.task_count();
-    RequireNew(count, names.Intern(Task{static_cast<int32_t>(pid), static_cast<int32_t>(tid), text(process),
-                                        text(thread), text(start), text(cgroup), text(unit), text(container), text(pod),
-                                        AsEnum<TaskKind>(kind)}));
+    names.tasks.push_back({static_cast<int32_t>(pid), static_cast<int32_t>(tid), text(process), text(thread),
+                           text(start), text(cgroup), text(unit), text(container), text(pod), AsEnum<TaskKind>(kind)});
   }
 }
 
-void ReadKeys(protozero::pbf_reader& message, const Dictionary& names, std::vector<SampleKey>& keys) {
-  const auto text = [&](int64_t id) { return Below<StringId>(names.string_count(), id); };
-  const auto stack = [&](int64_t id) { return Below<StackId>(names.stack_count(), id); };
-  const auto task = [&](int64_t id) { return Below<TaskId>(names.task_count(), id); };
+void ReadKeys(protozero::pbf_reader& message, const BlockNames& names, std::vector<SampleKey>& keys) {
+  const auto text = [&](int64_t id) { return Below<StringId>(names.strings.size(), id); };
+  const auto stack = [&](int64_t id) { return Below<StackId>(names.stacks.size(), id); };
+  const auto task = [&](int64_t id) { return Below<TaskId>(names.tasks.size(), id); };
   for (const auto& [own_stack, own_task, type, reason, context, cause_kind, cpu, owner, workqueue, work_function, cause,
                     waker, waker_stack] : block_format::KeyTable::Read(message)) {
     keys.push_back({task(own_task), stack(own_stack), AsEnum<TimeType>(type), AsEnum<WaitReason>(reason),
@@ -88,7 +78,7 @@ void ReadKeys(protozero::pbf_reader& message, const Dictionary& names, std::vect
 
 class AmountsReader {
  public:
-  AmountsReader(const Dictionary& names, size_t key_count, double& magnitude)
+  AmountsReader(const BlockNames& names, size_t key_count, double& magnitude)
       : names_(names), key_count_(key_count), magnitude_(magnitude) {}
 
   void ReadField(protozero::pbf_message<block_format::AmountsField>& message) {
@@ -136,7 +126,7 @@ class AmountsReader {
   void ReadThreads(protozero::pbf_reader& message) {
     for (const auto& [task, cpu, kernel, runnable, blocked, voluntary, involuntary, migrations] :
          block_format::ThreadTable::Read(message)) {
-      window.threads.push_back({Below<TaskId>(names_.task_count(), task),
+      window.threads.push_back({Below<TaskId>(names_.tasks.size(), task),
                                 {Time(cpu), Time(kernel), Time(runnable), Time(blocked), Count(voluntary),
                                  Count(involuntary), Count(migrations)}});
     }
@@ -145,7 +135,7 @@ class AmountsReader {
   void ReadCounters(protozero::pbf_reader& message) {
     for (const auto& [row, event, count] : block_format::CounterTable::Read(message)) {
       ThreadTotals& totals = window.threads[Below<size_t>(window.threads.size(), row)].totals;
-      totals.counters[std::string(names_[Below<StringId>(names_.string_count(), event)])] = Count(count);
+      totals.counters[std::string(names_[Below<StringId>(names_.strings.size(), event)])] = Count(count);
     }
   }
 
@@ -173,7 +163,7 @@ class AmountsReader {
     }
   }
 
-  const Dictionary& names_;
+  const BlockNames& names_;
   size_t key_count_;
   double& magnitude_;
 };
@@ -195,13 +185,12 @@ Result<> ForEachField(std::string_view bytes, Read read) {
 }  // namespace
 
 Result<> BlockReader::ReadNames(std::string_view bytes) {
-  return ForEachField<block_format::NamesField>(bytes, [&, &names = sum_.names](auto& message) {
+  return ForEachField<block_format::NamesField>(bytes, [&, &names = names_](auto& message) {
     using enum block_format::NamesField;
     switch (message.tag()) {
       case kString: {
         const protozero::data_view text = message.get_view();
-        const size_t count = names.string_count();
-        return RequireNew(count, names.Intern(std::string_view(text.data(), text.size())));
+        return names.strings.Add({text.data(), text.size()});
       }
       case kFrames:
         return ReadFrames(message, names);
@@ -217,7 +206,7 @@ Result<> BlockReader::ReadNames(std::string_view bytes) {
 }
 
 Result<DecodedWindow> BlockReader::ReadAmounts(std::string_view bytes) {
-  AmountsReader reader(sum_.names, keys_.size(), magnitude_);
+  AmountsReader reader(names_, keys_.size(), magnitude_);
   PROFD_TRY(ForEachField<block_format::AmountsField>(bytes, [&](auto& message) { reader.ReadField(message); }));
   return std::move(reader.window);
 }
@@ -226,14 +215,38 @@ void BlockReader::AddToSum(const DecodedWindow& window) {
   MergeInfo(sum_.info, window.info);
   amounts_.resize(keys_.size());
   for (const auto& [key, amount] : window.samples) amounts_[Index(key)] += amount;
-  for (const ThreadRow& row : window.threads) sum_.AddThread(row.task, row.totals);
+  rows_.resize(names_.tasks.size());
+  for (const ThreadRow& row : window.threads) {
+    size_t& place = rows_[Index(row.task)];
+    if (place == 0) {
+      sum_.threads.push_back({row.task});
+      place = sum_.threads.size();
+    }
+    sum_.threads[place - 1].totals += row.totals;
+  }
 }
 
-Profile BlockReader::TakeSum(TimeTypes types) {
+BlockContents BlockReader::TakeContents(TimeTypes types) {
   for (size_t key = 0; key < amounts_.size(); ++key) {
-    if (amounts_[key] != Amount{} && types[Index(keys_[key].type)]) sum_.Add(keys_[key], amounts_[key]);
+    if (amounts_[key] != Amount{} && types[Index(keys_[key].type)]) sum_.samples.push_back({keys_[key], amounts_[key]});
   }
-  return std::move(sum_);
+  amounts_.clear();
+  rows_.clear();
+  return std::exchange(sum_, {});
+}
+
+Profile BlockReader::TakeSum(TimeTypes types, const Coarseness* coarseness) {
+  const BlockContents contents = TakeContents(types);
+  Profile sum;
+  if (coarseness != nullptr) {
+    AddCoarsened(contents, names_, *coarseness, sum);
+    return sum;
+  }
+  sum.info = contents.info;
+  NameCopier copier(names_, sum.names);
+  for (const ThreadRow& row : contents.threads) sum.AddThread(copier.Copy(row.task, names_), row.totals);
+  for (const auto& [key, amount] : contents.samples) sum.Add(copier.Copy(key, names_), amount);
+  return sum;
 }
 
 }  // namespace profd

@@ -17,10 +17,11 @@ constexpr double kAimedShare = 0.45;
 constexpr size_t kBytesPerThreadWithIds = 8 * kKiB;
 constexpr size_t kBytesPerLeastStack = 8 * kKiB;
 
-// Gives tasks that differ only in their ids one id of the dictionary that they are in.
+// Gives tasks that differ only in their ids one number.
+template <typename Names>
 class TaskFolder {
  public:
-  TaskFolder(const Dictionary& names, const Coarseness& coarseness) : names_(names), coarseness_(coarseness) {}
+  TaskFolder(const Names& names, const Coarseness& coarseness) : names_(names), coarseness_(coarseness) {}
 
   TaskId operator()(TaskId id) {
     return folded_.Get(id, [&] { return tasks_.Intern(WithoutIds(names_[id])); });
@@ -33,13 +34,14 @@ class TaskFolder {
     return task;
   }
 
-  const Dictionary& names_;
+  const Names& names_;
   const Coarseness& coarseness_;
   Interner<TaskId, Task> tasks_;
   Memo<TaskId, TaskId> folded_;
 };
 
-std::vector<Sample> FoldSamples(std::span<const Sample> samples, TaskFolder& fold) {
+template <typename Names>
+std::vector<Sample> FoldSamples(std::span<const Sample> samples, TaskFolder<Names>& fold) {
   std::vector<Sample> folded;
   boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> positions(samples.size());
   for (auto [key, amount] : samples) {
@@ -79,37 +81,30 @@ size_t MostSamplesOfAType(const Profile& profile) {
   return std::ranges::max(counts);
 }
 
-}  // namespace
-
-void AddCoarsened(const ProfileView& from, const Coarseness& coarseness, Profile& to) {
-  TaskFolder fold(from.names, coarseness);
-  std::vector<Sample> samples = FoldSamples(from.samples, fold);
-  ProfileInfo info = from.info;
-  info.ids_dropped = true;
+template <typename Names>
+void Coarsen(ProfileInfo info, std::span<const Sample> samples, std::span<const ThreadRow> threads, const Names& names,
+             const Coarseness& coarseness, Profile& to) {
+  TaskFolder fold(names, coarseness);
+  std::vector<Sample> folded = FoldSamples(samples, fold);
   // Seeded by the time, so that the same question gets the same answer.
-  const Grains used = Resample(samples, coarseness.grains, info.range.end.time_since_epoch().count() + samples.size());
+  const Grains used = Resample(folded, coarseness.grains, info.range.end.time_since_epoch().count() + folded.size());
   std::ranges::transform(used, info.grain, info.grain.begin(), std::ranges::max);
+  info.ids_dropped = true;
   MergeInfo(to.info, info);
 
-  Importer import(from.names, to.names);
-  Memo<TaskId, TaskId> imported;
-  const auto import_task = [&](TaskId folded) {
-    return imported.Get(folded, [&] {
-      Task task = fold[folded];
-      for (StringId* text :
-           {&task.process, &task.thread, &task.start_function, &task.cgroup, &task.unit, &task.container, &task.pod}) {
-        *text = import(*text);
-      }
-      return to.names.Intern(task);
-    });
-  };
-  for (const ThreadRow& row : from.threads) to.AddThread(import_task(fold(row.task)), row.totals);
-  for (auto [key, amount] : samples) {
-    for (TaskId* task : {&key.task, &key.cause, &key.waker}) *task = import_task(*task);
-    for (StackId* stack : {&key.stack, &key.waker_stack}) *stack = import(*stack);
-    for (StringId* text : {&key.owner, &key.workqueue, &key.work_function}) *text = import(*text);
-    to.Add(key, amount);
-  }
+  NameCopier copier(names, to.names);
+  for (const ThreadRow& row : threads) to.AddThread(copier.Copy(fold(row.task), fold), row.totals);
+  for (const auto& [key, amount] : folded) to.Add(copier.Copy(key, fold), amount);
+}
+
+}  // namespace
+
+void AddCoarsened(const Profile& from, const Coarseness& coarseness, Profile& to) {
+  Coarsen(from.info, from.samples(), from.threads(), from.names, coarseness, to);
+}
+
+void AddCoarsened(const BlockContents& from, const BlockNames& names, const Coarseness& coarseness, Profile& to) {
+  Coarsen(from.info, from.samples, from.threads, names, coarseness, to);
 }
 
 void BoundedSum::Fit() {
@@ -132,7 +127,7 @@ void BoundedSum::Fit() {
 
 void BoundedSum::Rebuild() {
   Profile smaller;
-  AddCoarsened(ViewOf(profile_), *coarseness_, smaller);
+  AddCoarsened(profile_, *coarseness_, smaller);
   profile_ = std::move(smaller);
 }
 

@@ -2,24 +2,20 @@
 
 #include <boost/unordered/unordered_flat_set.hpp>
 #include <optional>
-#include <span>
+#include <vector>
 
+#include "daemon/store/block_names.h"
 #include "daemon/store/resample.h"
 #include "profd/profile/profile.h"
 
 namespace profd {
 
-// Samples and threads in terms of a dictionary that is kept elsewhere.
-struct ProfileView {
-  const ProfileInfo& info;
-  const Dictionary& names;
-  std::span<const Sample> samples;
-  std::span<const ThreadRow> threads;
+// Samples and threads whose ids are those of a block.
+struct BlockContents {
+  ProfileInfo info;
+  std::vector<Sample> samples;
+  std::vector<ThreadRow> threads;
 };
-
-inline ProfileView ViewOf(const Profile& profile) {
-  return {profile.info, profile.names, profile.samples(), profile.threads()};
-}
 
 // What is given up to make a profile smaller: CPU numbers, most pids and tids, and rare stacks.
 struct Coarseness {
@@ -28,7 +24,8 @@ struct Coarseness {
 };
 
 // Keeps every total but those of light stacks and their wakers.
-void AddCoarsened(const ProfileView& from, const Coarseness& coarseness, Profile& to);
+void AddCoarsened(const Profile& from, const Coarseness& coarseness, Profile& to);
+void AddCoarsened(const BlockContents& from, const BlockNames& names, const Coarseness& coarseness, Profile& to);
 
 // A sum that stays within a limit of memory, by growing as coarse as it has to. The busiest processes keep their ids.
 class BoundedSum {

@@ -7,7 +7,7 @@
 namespace profd {
 namespace {
 
-// The light samples that may trade time, laid end to end. Draws fall among them at equal steps.
+// The light samples that may trade time, laid end to end. One draw falls at random in each equal step.
 class Pool {
  public:
   void Add(Amount amount) {
@@ -18,16 +18,16 @@ class Pool {
   void Plan(int64_t grain, std::mt19937_64& random) {
     draws_ = std::clamp<int64_t>((left_.value + grain / 2) / grain, 1, members_);
     step_ = left_.value / draws_;
-    next_ = static_cast<int64_t>(random() % step_);
+    PlaceNextDraw(random);
   }
 
   bool planned() const { return draws_ > 0; }
   bool merges() const { return draws_ < members_; }
 
   // What the next member is drawn to stand for, which may be nothing. The last draw takes the remainder.
-  Amount Pass(int64_t value) {
+  Amount Pass(int64_t value, std::mt19937_64& random) {
     Amount drawn;
-    for (next_ -= value; next_ < 0 && drawn_ < draws_; next_ += step_, ++drawn_) {
+    for (passed_ += value; next_ < passed_ && drawn_ < draws_; ++drawn_, PlaceNextDraw(random)) {
       const Amount share = drawn_ + 1 == draws_ ? left_ : Amount{left_.samples / (draws_ - drawn_), step_};
       left_ += {-share.samples, -share.value};
       drawn += share;
@@ -36,12 +36,15 @@ class Pool {
   }
 
  private:
+  void PlaceNextDraw(std::mt19937_64& random) { next_ = drawn_ * step_ + static_cast<int64_t>(random() % step_); }
+
   Amount left_;
   int64_t members_ = 0;
   int64_t draws_ = 0;
   int64_t drawn_ = 0;
   int64_t step_ = 0;
-  int64_t next_ = 0;  // the distance to the next draw
+  int64_t passed_ = 0;
+  int64_t next_ = 0;
 };
 
 SampleKey PoolKey(SampleKey key) {
@@ -92,7 +95,7 @@ Grains Resample(std::vector<Sample>& samples, const Grains& grains, uint64_t see
     Pool& pool = pools[index];
     if (!pool.planned()) pool.Plan(grains[type], random);
     if (!pool.merges()) continue;
-    sample->amount = pool.Pass(sample->amount.value);
+    sample->amount = pool.Pass(sample->amount.value, random);
     used[type] = grains[type];
   }
   std::erase_if(samples, [](const Sample& sample) { return sample.amount == Amount{}; });

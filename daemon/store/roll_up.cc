@@ -5,7 +5,7 @@ namespace {
 
 Profile Resampled(const Profile& profile, size_t stacks) {
   Profile smaller;
-  AddCoarsened(ViewOf(profile), {.grains = GrainsToLeave(profile.samples(), stacks)}, smaller);
+  AddCoarsened(profile, {.grains = GrainsToLeave(profile.samples(), stacks)}, smaller);
   return smaller;
 }
 
@@ -22,10 +22,8 @@ Result<> RollUp::Add(const std::vector<StoredWindow>& block) {
     } else {
       window_ = StoredWindow{.id = part.id, .level = level_, .activity = part.activity};
     }
-    std::vector<Sample> samples;
-    samples.reserve(decoded->samples.size());
-    for (const auto& [key, amount] : decoded->samples) samples.push_back({reader.key(key), amount});
-    AddCoarsened({decoded->info, reader.names(), samples, decoded->threads}, {}, contents_);
+    reader.AddToSum(*decoded);
+    AddCoarsened(reader.TakeContents(), reader.names(), {}, contents_);
     if (contents_.MemoryBytes() > block_memory_) contents_ = Resampled(contents_, stacks_);
     if (contents_.MemoryBytes() > block_memory_) FinishWindow();  // it is full of names, which are all kept
   }

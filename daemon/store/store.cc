@@ -35,7 +35,8 @@ size_t StacksToKeep(const StoreLimits& limits) {
   return std::max(kFewest, std::min(limits.max_size / kSizePerStack, limits.block_memory / kMemoryPerStack));
 }
 
-Result<Profile> SumOfRun(const WindowTable::Run& run, const TimeTypes& types, std::vector<TimeRange>& ranges) {
+Result<Profile> SumOfRun(const WindowTable::Run& run, const TimeTypes& types, const Coarseness* coarseness,
+                         std::vector<TimeRange>& ranges) {
   BlockReader reader;
   for (const StoredWindow& window : run.windows) {
     if (!std::ranges::binary_search(run.matching, window.id)) {
@@ -47,7 +48,7 @@ Result<Profile> SumOfRun(const WindowTable::Run& run, const TimeTypes& types, st
     reader.AddToSum(*decoded);
     ranges.push_back(window.activity.range);
   }
-  return reader.TakeSum(types);
+  return reader.TakeSum(types, coarseness);
 }
 
 }  // namespace
@@ -199,14 +200,15 @@ Result<> Store::Repeat(const std::function<Result<bool>(const Blocks&)>& step) {
 }
 
 // The table is free between runs, so a long query holds up neither writing nor other queries.
-Result<> Store::Read(const WindowFilter& filter, const Visit& visit) {
+Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination) {
   for (WindowId after = 0;;) {
     const Result<WindowTable::Run> run = table_->NextRun(filter, after);
     PROFD_TRY(run);
     if (run->matching.empty()) return {};
     after = run->matching.back();
     std::vector<TimeRange> ranges;
-    const Result<Profile> sum = SumOfRun(*run, filter.types, ranges);
+    const Result<Profile> sum =
+        SumOfRun(*run, filter.types, destination == nullptr ? nullptr : destination->coarseness(), ranges);
     PROFD_TRY(sum);
     PROFD_TRY(visit(*sum, ranges));
   }

@@ -42,7 +42,8 @@ class Store {
 
   // Visits the sum of each run of matching windows, oldest first, with the range of each of those windows.
   using Visit = std::function<Result<>(const Profile&, std::span<const TimeRange>)>;
-  Result<> Read(const WindowFilter& filter, const Visit& visit);
+  // Sums that are bound for `destination` come as coarse as it is, which is much faster than coarsening them later.
+  Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr);
 
   WindowTable& table() { return *table_; }
   // The start of the oldest window and the end of the newest. For the thread that makes the changes.

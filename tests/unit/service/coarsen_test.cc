@@ -40,7 +40,7 @@ TEST_P(ResamplingProperty, KeepsEveryTotalButThoseOfStacks) {
     }
   }
   Profile coarse;
-  AddCoarsened(ViewOf(all), {.grains = GrainsToLeave(all.samples(), 1 + maker.Below(20))}, coarse);
+  AddCoarsened(all, {.grains = GrainsToLeave(all.samples(), 1 + maker.Below(20))}, coarse);
   EXPECT_LT(coarse.samples().size(), all.samples().size());
   EXPECT_GT(std::ranges::max(coarse.info.grain), 0);
   EXPECT_EQ(Ledger(Ledger::Detail::kNoStacks).Add(coarse).totals, Ledger(Ledger::Detail::kNoStacks).Add(all).totals);
@@ -58,17 +58,17 @@ TEST(Resampling, BiasesNeitherCallersNorLeavesAndLeavesHeavyStacksExact) {
     }
     const Grains grains = GrainsToLeave(window.samples(), 11);
     EXPECT_EQ(grains, (Grains{100, 0, 0}));
-    AddCoarsened(ViewOf(window), {.grains = grains}, coarse);
+    AddCoarsened(window, {.grains = grains}, coarse);
   }
   EXPECT_EQ(TimeUnder(coarse, "hot"), 77'700);
   EXPECT_NEAR(TimeUnder(coarse, "parse"), 30'000, 1'000);
-  EXPECT_NEAR(TimeUnder(coarse, "malloc"), 20'000, 12'000);
+  EXPECT_NEAR(TimeUnder(coarse, "malloc"), 20'000, 4'000);
   EXPECT_EQ(TimeUnder(coarse, "malloc") + TimeUnder(coarse, "work"), 100'000);
 }
 
 TEST(Resampling, ARollUpThatNeededItSaysSo) {
   const auto store = Must(Store::Open("", {}));
-  for (const int stacks : {300, 3000}) {
+  for (const int stacks : {300, 4000}) {
     const WallTime start = kMidnight + stacks * 1s;
     Profile window;
     window.info.range = {start, start + 10s};
@@ -87,7 +87,7 @@ TEST(Resampling, ARollUpThatNeededItSaysSo) {
     return std::tuple(sum.samples().size(), TimeUnder(sum, "main"), sum.info.grain[0], sum.info.ids_dropped);
   };
   EXPECT_THAT(read(300s), testing::FieldsAre(300, 6'000, 0, true));
-  EXPECT_THAT(read(3000s), testing::FieldsAre(400, 60'000, 150, true));
+  EXPECT_THAT(read(4000s), testing::FieldsAre(400, 80'000, 200, true));
 }
 
 }  // namespace

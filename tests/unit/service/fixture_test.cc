@@ -17,6 +17,8 @@ Enum Nth(size_t position, std::initializer_list<std::string_view> names) {
 Profile FixtureWindow(WallTime start) {
   Profile window;
   window.info = {.period = 11, .range = {start, start + 10s}, .observed = 9s, .cpus = 12, .samples_lost = 13};
+  window.info.grain = {31, 32, 33};
+  window.info.ids_dropped = true;
   Dictionary& names = window.names;
   const auto text = [&](std::string_view value) { return names.Intern(value); };
   const auto task = [&](size_t i) {
@@ -79,6 +81,11 @@ TEST_P(StoreOfVersion, IsStillReadRolledUpAndAddedTo) {
   EXPECT_EQ(Ledger(Ledger::Detail::kNoIds).Add(*store).totals, truth.totals);
   EXPECT_EQ(Must(store->table().Activities({.min_level = 2})),
             (std::vector<Activity>{{{kMidnight, kMidnight + 20s}, 18s, 2s, 12s, 0s, 4s}}));
+  Must(store->Read({}, [](const Profile& part, auto) -> Result<> {
+    EXPECT_THAT(part.info.grain, testing::ElementsAre(31, 32, 33));
+    EXPECT_EQ(std::tuple(part.info.period, part.info.cpus, part.info.ids_dropped), std::tuple(11, 12, true));
+    return {};
+  }));
 
   Must(store->Append(store->last_id() + 1, FixtureWindow(kFixtureTime)));
   Must(store->Age(kFixtureTime + 60h, kAnyWindow));
