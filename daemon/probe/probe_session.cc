@@ -68,6 +68,10 @@ TimingReport ProbeSession::Run(const ProbeLimits& limits, std::span<const int> s
   OverheadBudget budget(limits.overhead, start);
   while (poll(stops.data(), stops.size(), TickMs(MonoNow() - start)) <= 0) {
     if (limits.duration > Duration() && MonoNow() - start >= limits.duration) break;
+    if (target_.LostMainThread()) {
+      report_.notes.emplace_back("counting ended when the main thread exited, as uprobes see no calls after that");
+      break;
+    }
     const std::vector<ProbeCounts> counts = ReadCounts();
     if (!budget.Allows(MonoNow(), Spent(counts))) {
       report_.backed_off = true;

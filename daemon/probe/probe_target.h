@@ -19,6 +19,8 @@ class ProbeTarget {
   virtual void Detach() = 0;
   // Called often while the probes are on.
   virtual void Adapt(std::span<const ProbeCounts> /*counts*/) {}
+  // Whether calls go on that the probes can no longer see.
+  virtual bool LostMainThread() const { return false; }
   // After the last Detach: adds the callers, and what is known of the probes' cost.
   virtual void Complete(std::span<FunctionMeasurement> measurements) = 0;
 

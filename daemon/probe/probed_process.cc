@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <probes.skel.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <set>
@@ -17,6 +19,14 @@ constexpr size_t kLongestInstruction = 15;
 constexpr int kReaderPollMs = 200;
 
 }  // namespace
+
+bool ProbedProcess::OutlivesMainThread() const {
+  constexpr nlink_t kLinksWithOneThread = 3;
+  char first = 0;
+  struct stat threads {};
+  return readlink(fmt::format("/proc/{}/exe", pid_).c_str(), &first, 1) < 0 && errno == ENOENT &&
+         stat(fmt::format("/proc/{}/task", pid_).c_str(), &threads) == 0 && threads.st_nlink > kLinksWithOneThread;
+}
 
 void ProbedProcess::Refresh() {
   for (const Mapping& mapping : ReadMappings(pid_, pid_)) {

@@ -19,6 +19,8 @@ class ProbedProcess {
   explicit ProbedProcess(int32_t pid) : pid_(pid) { Refresh(); }
 
   int32_t pid() const { return pid_; }
+  // The kernel ties a uprobe to the main thread's memory, which that thread gives up when it exits.
+  bool OutlivesMainThread() const;
   // Adds what has been mapped since. What is known stays, so that callers can be named after the process is gone.
   void Refresh();
   std::vector<MappedFile> Files() const;

@@ -63,6 +63,8 @@ class UserTarget : public ProbeTarget {
     ChooseSampled(counts, now);
   }
 
+  bool LostMainThread() const override { return process_.OutlivesMainThread(); }
+
   void Complete(std::span<FunctionMeasurement> measurements) override {
     std::map<InstructionClass, double> drifts;
     for (size_t i = 0; i < measurements.size(); ++i) {
@@ -182,6 +184,9 @@ Result<std::unique_ptr<ProbeTarget>> FindUserFunctions(const std::string& glob, 
     return Fail("this kernel has no uprobes; use one built with CONFIG_UPROBE_EVENTS=y");
   }
   ProbedProcess process(pid);
+  if (process.OutlivesMainThread()) {
+    return Fail("the main thread of process {} has exited, and uprobes need it; 'profctl record' samples it", pid);
+  }
   const auto found = MatchUserFunctions(process, glob);
   PROFD_TRY(found);
   auto target = std::make_unique<UserTarget>(std::move(*tables), std::move(process));

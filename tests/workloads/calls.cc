@@ -1,5 +1,7 @@
 // calls: calls functions that return in each awkward way.
 // calls hot: calls one short function until it is stopped, and prints a line for every ten million calls.
+// calls orphan: its main thread exits, and another goes on calling.
+#include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -7,6 +9,7 @@
 #include <csetjmp>
 #include <cstdio>
 #include <stdexcept>
+#include <string_view>
 #include <thread>
 
 #define FRAME __attribute__((noipa))
@@ -81,7 +84,11 @@ FRAME int Catch(bool fail) {
 
 FRAME void Hot() { asm volatile("xor %%eax, %%eax" ::: "eax"); }
 
-int main(int argc, char** /*argv*/) {
+int main(int argc, char** argv) {
+  if (argc > 1 && std::string_view(argv[1]) == "orphan") {
+    std::thread(shapes::FirstCaller).detach();
+    pthread_exit(nullptr);
+  }
   if (argc > 1) dprintf(STDOUT_FILENO, "address %lu\n", reinterpret_cast<unsigned long>(&Hot));
   for (long calls = 0; argc > 1; ++calls) {
     Hot();

@@ -29,33 +29,38 @@ class Func : public testing::Test {
   FuncReport report_;
 };
 
-// The mean between those of two unprobed runs that is nearest to the reported one.
-double NearestTruth(const json& report, const Truth& before, const Truth& after) {
-  const std::string name = report["name"];
-  const auto mean_ns = [&](const Truth& truth) { return 1000.0 * truth.at(name) / truth.at(name + "_calls"); };
-  const auto [least, most] = std::minmax({mean_ns(before), mean_ns(after)});
-  return std::clamp(report["mean_ns"].get<double>(), least, most);
+double MeanNs(const Outcome& tiny, const std::string& function) {
+  const Truth truth = ParseTruth(tiny.out);
+  return 1000.0 * static_cast<double>(truth.at(function)) / static_cast<double>(truth.at(function + "_calls"));
 }
 
 TEST_F(Func, AFunctionFarShorterThanItsProbeIsCountedAndTimed) {
-  // A shared machine changes speed, so the truth is taken on both sides of the probed run.
-  const Truth before = ParseTruth(OutputOf({Workload("tiny")}));
-  ASSERT_TRUE(Probe("tiny_function", {Workload("tiny")}).ok());
-  const json tiny = report_.Read();
-  const Truth between = ParseTruth(OutputOf({Workload("tiny")}));
-  ASSERT_TRUE(Probe("slow_function", {Workload("tiny")}).ok());
-  const json slow = report_.Read();
-  const Truth after = ParseTruth(OutputOf({Workload("tiny")}));
+  const Outcome before = RunCommand({Workload("tiny")});
+  const Outcome probed = Probe("tiny_function", {Workload("tiny")});
+  const Outcome after = RunCommand({Workload("tiny")});
+  ASSERT_TRUE(probed.ok()) << probed;
+  const json report = report_.Read();
+  EXPECT_EQ(report["calls"], ParseTruth(probed.out).at("tiny_function_calls"));
 
-  EXPECT_EQ(tiny["calls"], before.at("tiny_function_calls"));
-  const double tiny_truth = NearestTruth(tiny, before, between);
-  EXPECT_NEAR(tiny["mean_ns"], tiny_truth, tiny_truth * 0.3) << tiny;
-  EXPECT_NEAR(tiny["mean_ns"], tiny_truth, tiny["error_ns"]) << tiny;
-  EXPECT_TRUE(tiny["p90_ns"].is_null() || tiny["p90_ns"] < 5 * tiny_truth) << tiny;
+  // A shared machine changes speed by a fifth from second to second, so the truth is a range.
+  const auto [least, most] = std::minmax({MeanNs(before, "tiny_function"), MeanNs(after, "tiny_function")});
+  const double truth = std::clamp(report["mean_ns"].get<double>(), least, most);
+  EXPECT_NEAR(report["mean_ns"], truth, truth * 0.3) << report;
+  EXPECT_NEAR(report["mean_ns"], truth, report["error_ns"]) << report;
+  EXPECT_TRUE(report["p90_ns"].is_null() || report["p90_ns"] < 5 * truth) << report;
+}
 
-  EXPECT_EQ(slow["calls"], before.at("slow_function_calls"));
-  const double slow_truth = NearestTruth(slow, between, after);
-  EXPECT_NEAR(slow["mean_ns"], slow_truth, slow_truth * 0.1) << slow;
+TEST_F(Func, ASlowFunctionIsTimedWithoutItsProbes) {
+  const Outcome probed = Probe("slow_function", {Workload("tiny")});
+  ASSERT_TRUE(probed.ok()) << probed;
+  const json report = report_.Read();
+  EXPECT_EQ(report["calls"], ParseTruth(probed.out).at("slow_function_calls"));
+
+  // Only the same run has the machine at the same speed, and its own figure includes the probes.
+  const double with_probes = MeanNs(probed, "slow_function");
+  const double probes = report["overhead_ns"].get<double>() / report["calls"].get<double>();
+  ASSERT_LT(probes, with_probes / 4) << report;
+  EXPECT_NEAR(report["mean_ns"], with_probes - probes, (with_probes - probes) * 0.1) << report;
 }
 
 TEST_F(Func, CallsThatReturnInAwkwardWaysAreCountedAndTheProgramSurvives) {
@@ -119,6 +124,12 @@ TEST_F(Func, ACommandKeepsItsOutputAndItsStatus) {
   EXPECT_EQ(outcome.status, 7) << outcome;
   EXPECT_EQ(outcome.out, "one\ntwo\n");
   EXPECT_EQ(report_.Read()["calls"], 2);
+}
+
+TEST_F(Func, AMainThreadThatExitsFirstDoesNotPassForTheLastCall) {
+  const Outcome outcome = Probe("shapes::Recurse", {Workload("calls"), "orphan"});
+  ASSERT_TRUE(outcome.ok()) << outcome;
+  EXPECT_THAT(report_.Read()["notes"].dump(), HasSubstr("the main thread exited"));
 }
 
 // A running program that calls one short function without a pause.
