@@ -94,6 +94,15 @@ static __noinline u64 find_origin(void* context, struct Origin* origin, struct S
   return pid ? pid : -current->tgid;
 }
 
+static __always_inline void note_submitter(struct Item* item, u64 submitter) {
+  u64 now = bpf_ktime_get_ns();
+  if (item->submitter && item->submitter != submitter && now - item->submitted_at < kSharedWindow) {
+    item->shared_until = now + kSharedWindow;
+  }
+  item->submitter = submitter;
+  item->submitted_at = now;
+}
+
 enum Submission { kQueued, kQueuedFresh, kTimerStarted };
 
 static __noinline void note_submission(void* context, u64 address, u64 function, enum Submission how) {
@@ -126,14 +135,7 @@ static __noinline void note_submission(void* context, u64 address, u64 function,
     next.submitted_at = item->submitted_at;
     next.shared_until = item->shared_until;
   }
-  if (submitter) {
-    u64 now = bpf_ktime_get_ns();
-    if (next.submitter && next.submitter != submitter && now - next.submitted_at < kSharedWindow) {
-      next.shared_until = now + kSharedWindow;
-    }
-    next.submitter = submitter;
-    next.submitted_at = now;
-  }
+  if (submitter) note_submitter(&next, submitter);
   if (item) {
     *item = next;
   } else {
@@ -153,8 +155,61 @@ static __always_inline u64 address_of(void* pointer) {
   return address;
 }
 
+// Queueing an item that is already pending reaches no tracepoint, and writers that take turns on a loop device can hide
+// behind one another in that way for seconds. Their requests give them away.
+// A loop device has one item for each I/O cgroup, on a workqueue of the device's name.
+struct LoopClient {
+  char device[16];
+  u64 io_cgroup;
+};
+
+struct {
+  __uint(type, BPF_MAP_TYPE_LRU_HASH);
+  __uint(max_entries, 512);
+  __type(key, struct LoopClient);
+  __type(value, u64);
+} loop_items SEC(".maps");
+
+enum cgroup_subsys_id___io { io_cgrp_id___io };
+
+// False unless `name` is a loop device's and a process is calling.
+static __always_inline bool find_loop_client(const char* name, struct LoopClient* client) {
+  struct task_struct* current = bpf_get_current_task_btf();
+  if (is_kernel_thread(current)) return false;
+  bpf_probe_read_kernel_str(client->device, sizeof(client->device), name);
+  if (bpf_strncmp(client->device, 4, "loop")) return false;
+  if (bpf_core_enum_value_exists(enum cgroup_subsys_id___io, io_cgrp_id___io)) {
+    struct css_set* set = BPF_CORE_READ(current, cgroups);
+    u64* states = (u64*)&set->subsys;
+    bpf_probe_read_kernel(&client->io_cgroup, sizeof(u64),
+                          states + bpf_core_enum_value(enum cgroup_subsys_id___io, io_cgrp_id___io));
+  }
+  struct AbiCpu* cpu = this_cpu();
+  return cpu && !cpu->handler && current_softirq(cpu) < 0;
+}
+
+SEC("tp_btf/block_rq_issue")
+int BPF_PROG(on_block_request, struct request* request) {
+  enum { kLoopMajor = 7 };
+  if (request->q->disk->major != kLoopMajor) return 0;
+  struct LoopClient client = {};
+  if (!find_loop_client(BPF_CORE_READ(request, q, disk)->disk_name, &client)) return 0;
+  u64* address = bpf_map_lookup_elem(&loop_items, &client);
+  struct Item* item = address ? bpf_map_lookup_elem(&items, address) : NULL;
+  if (!item) return 0;
+  struct task_struct* current = bpf_get_current_task_btf();
+  s32 pid = visible_pid(current);
+  note_submitter(item, pid ? pid : -current->tgid);
+  return 0;
+}
+
 SEC("tp_btf/workqueue_queue_work")
 int BPF_PROG(on_queue_work, int requested_cpu, struct pool_workqueue* pool, struct work_struct* work) {
+  struct LoopClient client = {};
+  if (find_loop_client(BPF_CORE_READ(pool, wq)->name, &client)) {
+    u64 address = address_of(work);
+    bpf_map_update_elem(&loop_items, &client, &address, BPF_ANY);
+  }
   note_submission(ctx, address_of(work), (u64)BPF_CORE_READ(work, func), has_never_run(work) ? kQueuedFresh : kQueued);
   return 0;
 }

@@ -140,6 +140,7 @@ void Program::ChooseHooks(const SamplerOptions& options, const KernelStacks& ker
                                 : "turned off in the configuration");
 
   const bool work = hooks.Use(true, {programs.on_queue_work, programs.on_work_start, programs.on_work_end});
+  hooks.Use(work, {programs.on_block_request});
   hooks.Use(true, {programs.on_queue_kthread_work, programs.on_kthread_work_start, programs.on_kthread_work_end});
   report("cause of kernel work", work, "workqueue tracepoints", "the kernel has no workqueue tracepoints");
   report("cause of delayed work", hooks.Use(settings.delayed_work_timer != 0, {programs.on_timer_start}),

@@ -28,7 +28,7 @@ class KernelWork : public testing::Test {
   }
 
   inline static const Command kByCause{"--charge", "cause"};
-  inline static const DaemonOptions kFastSampling{.yaml = "sampling:\n  frequency: 997"};
+  inline static const DaemonOptions kFastSampling{.yaml = "sampling:\n  frequency: 997", .http = true};
 };
 
 TEST_F(KernelWork, EachWritersDeviceWorkIsChargedToItAndNoneToABystander) {
@@ -61,6 +61,11 @@ TEST_F(KernelWork, EachWritersDeviceWorkIsChargedToItAndNoneToABystander) {
   }
   const Folded of_unit = daemon.Dump(Concat(kByCause, {"--unit", "first.service", "--focus", "loop_process_work"}));
   EXPECT_EQ(ShareOf(of_unit, "first"), 1) << of_unit;
+  const std::string series = R"(profd_kernel_work_seconds_total{unit="first.service",cause="process"} )";
+  const std::string metrics = OutputOf({"curl", "--silent", "--noproxy", "*", daemon.Url("/metrics")});
+  ASSERT_THAT(metrics, testing::HasSubstr(series));
+  EXPECT_NEAR(1e6 * std::stod(metrics.substr(metrics.find(series) + series.size())), of_unit.Total(),
+              0.1 * of_unit.Total());
 
   const Folded of_bystander = daemon.Dump(Concat(kByCause, {"--comm", "split"}));
   EXPECT_GT(of_bystander.Total(), 0);
