@@ -24,13 +24,15 @@ std::string DescribeGap(const BinaryGap& gap) {
 std::vector<std::string> Shortcomings(const Health& health) {
   constexpr size_t kMostGaps = 3;
   constexpr int kNoticeableOneIn = 20;
+  constexpr int kFewStacks = 10;
   std::vector<std::string> notes = health.limited;
   if (const std::string incidents = Breakdown(health.incidents); !incidents.empty()) {
     notes.push_back("incidents while recording: " + incidents);
   }
   for (size_t i = 0; i < std::min(health.binary_gaps.size(), kMostGaps); ++i) {
     const BinaryGap& gap = health.binary_gaps[i];
-    if (std::max(gap.cut_stacks, gap.unnamed_stacks) * kNoticeableOneIn < health.user_stacks) continue;
+    const int64_t spoiled = std::max(gap.cut_stacks, gap.unnamed_stacks);
+    if (spoiled < kFewStacks || spoiled * kNoticeableOneIn < health.user_stacks) continue;
     notes.push_back(fmt::format("of {} stacks, in {}{}", FormatCount(health.user_stacks), DescribeGap(gap),
                                 gap.fix.empty() ? "" : "; " + gap.fix));
   }

@@ -1,8 +1,9 @@
 #include "cli/common/client.h"
 
-#include <strings.h>
 #include <sys/socket.h>
 #include <sys/un.h>
+
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "profd/base/file.h"
 #include "profd/base/text.h"
@@ -64,7 +65,7 @@ Result<UniqueFd> Connect(const std::string& path, Duration patience) {
 std::optional<size_t> ContentLength(std::string_view head) {
   constexpr std::string_view kHeader = "\ncontent-length: ";
   for (const std::string_view line : Split(head, '\r')) {
-    if (line.size() > kHeader.size() && strncasecmp(line.data(), kHeader.data(), kHeader.size()) == 0) {
+    if (boost::istarts_with(line, kHeader)) {
       return ParseDecimal<size_t>(line.substr(kHeader.size()));
     }
   }

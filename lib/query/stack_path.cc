@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <ranges>
+
 namespace profd {
 namespace {
 
@@ -18,8 +20,7 @@ void BuildPath(const Dictionary& names, const SampleKey& key, const PathOptions&
   if (options.threads && (has_process || task.thread != StringId::kEmpty)) {
     path.push_back({.kind = StepKind::kThread, .task = key.task});
   }
-  const auto frames = names[key.stack];
-  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) path.push_back({.frame = *frame});
+  for (const FrameId frame : std::views::reverse(names[key.stack])) path.push_back({.frame = frame});
 
   if (!options.wakers || key.waker == TaskId::kNone) return;
   path.push_back({.kind = StepKind::kWakerDivider});
