@@ -42,7 +42,10 @@ Result<> InstallFilter() {
   allow(SCMP_SYS(sendto), scmp_arg_cmp{0, SCMP_CMP_EQ, STDIN_FILENO, 0});
   allow(SCMP_SYS(fcntl), scmp_arg_cmp{1, SCMP_CMP_EQ, F_GETFD, 0});
   allow(SCMP_SYS(newfstatat), scmp_arg_cmp{3, SCMP_CMP_EQ, AT_EMPTY_PATH, 0});  // how glibc 2.36 does fstat
-  if (kSanitized) allow(SCMP_SYS(write), scmp_arg_cmp{0, SCMP_CMP_EQ, STDERR_FILENO, 0});
+  // UBSan tests whether memory is readable by writing it to a pipe.
+  for (const int call : {SCMP_SYS(write), SCMP_SYS(pipe), SCMP_SYS(pipe2), SCMP_SYS(sigaltstack), SCMP_SYS(getpid)}) {
+    if (kSanitized) allow(call);
+  }
   if (status == 0) status = seccomp_load(filter.get());
   if (status != 0) return FailErrno("seccomp", -status);
   return {};

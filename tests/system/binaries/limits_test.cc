@@ -96,7 +96,7 @@ TEST_F(Limits, HundredsOfMegabytesOfDwarfTakeLittleMemoryAndDelayNoSample) {
     for (const Instruction& each : fillers) namer.Rule(binary, each.offset);
     ASSERT_EQ(fillers_pending(), 300);
     EXPECT_NE(namer.Rule(namer.Open(builds().original), hidden()), nullptr);
-    EXPECT_GT(fillers_pending(), 150);
+    EXPECT_GT(fillers_pending(), 0) << "the other file should not have waited for them";
     EXPECT_THAT(namer.At(binary, fillers), testing::Each("filler@filler.c:1"));
     for (const pid_t reader : ReadersOf()) {
       RecordProperty(fmt::format("peak_kib_{}", reader), static_cast<int>(PeakResidentBytes(reader) / kKiB));

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -101,6 +102,7 @@ TEST_F(Places, AFuseMountThatStopsReadingCostsOnlyItsOwnNames) {
   EXPECT_EQ(namer.At(namer->Open(MapUntouched(namer, folder + "/before")), hidden()), "hidden");
   const MappedFile mapping = MapUntouched(namer, folder + "/program");
   fuse_->Signal(SIGUSR1);
+  ASSERT_TRUE(fuse_->WaitForOutput("stalled"));
   const BinaryId hung = namer->Open(mapping);
   for (int turn = 0; turn < 6; ++turn, namer.Turn()) ASSERT_TRUE(namer->RuleAt(hung, hidden()).pending);
 
@@ -119,6 +121,8 @@ TEST_F(Places, AFuseMountThatAnswersNothingHoldsUpNoOtherFile) {
   std::ranges::generate(mappings,
                         [&, i = 0]() mutable { return MapUntouched(namer, fmt::format("{}/{}.so", folder, ++i)); });
   fuse_->Signal(SIGSTOP);
+  siginfo_t stopped{};
+  CheckCall(waitid(P_PID, fuse_->pid(), &stopped, WSTOPPED | WNOWAIT), "waitid");
   BinaryId hung{};
   for (const MappedFile& mapping : mappings) namer->RuleAt(hung = namer->Open(mapping), hidden());
 

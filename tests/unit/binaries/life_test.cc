@@ -105,8 +105,8 @@ TEST_F(Files, AKilledReaderIsReplacedAndNoNameIsLost) {
   Namer namer;
   const BinaryId binary = namer.Open(builds().original);
   ASSERT_EQ(namer.At(binary, exported()), "exported");
+  ASSERT_TRUE(WaitUntil([] { return ReadersOf().size() == 2; }));
   const std::vector<pid_t> readers = ReadersOf();
-  ASSERT_EQ(readers.size(), 2U);
   for (const pid_t reader : readers) kill(reader, SIGSTOP);
   ASSERT_TRUE(namer->FramesAt(binary, hidden()).pending);
   namer->Flush();
@@ -119,6 +119,7 @@ TEST_F(Files, AStuckReaderHoldsUpOneFileUntilItsDeadline) {
   Namer namer;
   const BinaryId stuck = namer.Open(Copy());
   ASSERT_NE(namer.Rule(stuck, exported()), nullptr);
+  ASSERT_TRUE(WaitUntil([] { return ReadersOf().size() == 1; }));  // an earlier test's may still be dying
   kill(ReadersOf().at(0), SIGSTOP);
   ASSERT_TRUE(namer->RuleAt(stuck, hidden()).pending);
   namer->Flush();

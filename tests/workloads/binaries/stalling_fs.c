@@ -9,7 +9,10 @@
 static int content;
 static volatile sig_atomic_t stalled;
 
-static void stall(int signal) { stalled = signal; }
+static void stall(int signal) {
+  stalled = signal;
+  if (write(STDOUT_FILENO, "stalled\n", 8) < 0) _exit(1);
+}
 
 static int get_attributes(const char* path, struct stat* status, struct fuse_file_info* file) {
   (void)file;
