@@ -8,14 +8,13 @@ constexpr Duration kLongestCopy = std::chrono::seconds(2);
 
 }  // namespace
 
-// Of the memory limit, binaries get 5/16, stack copies and mappings 2/16, names 2/16, and the slice and the ring
-// 1/16 each. History and clients have 4/16.
 Assembler::Assembler(const CollectorOptions& options)
     : memory_limit_(options.memory_limit), ledger_(options.sampler.counters) {}
 
 Result<std::unique_ptr<Assembler>> Assembler::Create(const CollectorOptions& options) {
   std::unique_ptr<Assembler> self(new Assembler(options));
   BinaryOptions binary_options = options.binaries;
+  // The shares of the limit are in docs/performance.md.
   binary_options.memory_limit = options.memory_limit / 16 * 5;
   auto binaries = Binaries::Create(binary_options, self->names_);
   PROFD_TRY(binaries);

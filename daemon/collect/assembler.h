@@ -38,7 +38,7 @@ class Assembler : public RecordSink {
   bool SliceIsFull() const { return ledger_.PendingBytes() > memory_limit_ / 16; }
   // Names get less room when the daemon as a whole is near its limit.
   bool NamesAreFull(bool near_limit) const {
-    return NameBytes() > unforgettable_bytes_ + (memory_limit_ / (near_limit ? 16 : 8));
+    return NameBytes() > unforgettable_bytes_ + (memory_limit_ / (near_limit ? 32 : 12));
   }
   bool Congested() const { return user_->Congested(); }
   void DropUnusedTraces() { traces_->DropUnused(); }
