@@ -12,7 +12,8 @@ namespace {
 constexpr WindowId kIdsPerRun = 100'000'000;
 // A query that is under way may have taken these from memory, though they have been dropped there since.
 constexpr WindowId kWindowsDuringQuery = 3;
-constexpr Duration kLongQuery = std::chrono::minutes(30);
+// A longer query has whole blocks to decode beside its answer, so that gets half the memory.
+constexpr Duration kBriefQuery = std::chrono::minutes(2);
 constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more block
 
 size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
@@ -157,7 +158,7 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   const Sources sources = SourcesOf(range);
   if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
-  BoundedSum sum(query_memory_ / (IsLong(range) ? 2 : 1));
+  BoundedSum sum(query_memory_ / (Extent(range) > kBriefQuery ? 2 : 1));
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   bool read_coarsely = !SelectsByIds(selection);
@@ -183,8 +184,8 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   return std::move(answer);
 }
 
-bool History::IsLong(const TimeRange& range) const {
-  return std::min(range.end, WallNow()) - std::max(range.start, status().store.oldest) > kLongQuery;
+Duration History::Extent(const TimeRange& range) const {
+  return std::min(range.end, WallNow()) - std::max(range.start, status().store.oldest);
 }
 
 Result<std::vector<Activity>> History::Activities(const TimeRange& range) {

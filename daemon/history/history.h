@@ -41,8 +41,8 @@ class History {
   // are EINVAL for a question that has no answer, and ECANCELED once `cancelled` says so.
   Result<Profile> Query(const TimeRange& range, const Selection& selection,
                         const std::function<bool()>& cancelled = nullptr);
-  // Long queries get half the memory, so that one can run beside a short one.
-  bool IsLong(const TimeRange& range) const;
+  // The part of the range for which there can be history.
+  Duration Extent(const TimeRange& range) const;
   Result<std::vector<Activity>> Activities(const TimeRange& range);
 
   HistoryStatus status() const;

@@ -13,6 +13,7 @@ namespace profd {
 namespace {
 
 constexpr size_t kMaxWaitingRequests = 256;
+constexpr Duration kLongQuery = std::chrono::minutes(30);
 
 HttpResponse JsonResponse(std::string json) { return {.content_type = "application/json", .body = std::move(json)}; }
 
@@ -99,7 +100,7 @@ void Api::Enqueue(Worker& worker, const std::shared_ptr<HttpReply>& reply, Work 
 
 void Api::EnqueueQuery(const TimeRange& range, const std::shared_ptr<HttpReply>& reply, const Work& work) {
   const WallTime now = WallNow();
-  Worker& worker = history_.IsLong(range) ? long_queries_ : short_queries_;
+  Worker& worker = history_.Extent(range) > kLongQuery ? long_queries_ : short_queries_;
   // A time that is yet to come shows that the clock has been set back.
   const WallTime collected = feed_.collected_until();
   if (range.end <= collected && collected <= now) return Enqueue(worker, reply, work);
