@@ -50,9 +50,10 @@ class Profiled : public testing::Test {
  protected:
   void SetUp() override {
     PROFD_REQUIRE_BPF();
-    if (!daemon) daemon = std::make_unique<Daemon>(DaemonOptions{.yaml = std::string(kFastSampling)});
+    if (!daemon) daemon = std::make_unique<Daemon>(DaemonOptions{.yaml = Yaml()});
     cgroup.emplace(daemon->cgroup(), testing::UnitTest::GetInstance()->current_test_info()->name());
   }
+  virtual std::string Yaml() const { return std::string(kFastSampling); }
   static void TearDownTestSuite() { daemon.reset(); }
 
   Folded Dump(const Command& options = {}) const { return daemon->Dump(Concat({"--cgroup", cgroup->path()}, options)); }

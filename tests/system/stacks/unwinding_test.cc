@@ -102,11 +102,17 @@ TEST_F(Unwinding, ThreeThousandFramesAreAllThere) {
   EXPECT_TRUE(AlwaysThrough(Shape("deep"), Recursion("recurse", 3000)));
 }
 
-TEST_F(Unwinding, FramePointersContinueAStackPastTheCap) {
+// At the default cap, such copies would fill the ring whenever the daemon was held up for a few milliseconds.
+class SmallCap : public Profiled {
+ protected:
+  std::string Yaml() const override { return Profiled::Yaml() + "  max_stack_size: 64KiB\n"; }
+};
+
+TEST_F(SmallCap, FramePointersContinueAStackPastTheCap) {
   EXPECT_TRUE(AlwaysThrough(Shape("past-cap", "shapes_pointers"), Recursion("recurse_widely", 100)));
 }
 
-TEST_F(Unwinding, WithoutThemItSaysWhyItIsCutAndStatusGivesTheFix) {
+TEST_F(SmallCap, WithoutThemItSaysWhyItIsCutAndStatusGivesTheFix) {
   const Folded spinning = Shape("past-cap").Where([](const FoldedStack& stack) { return stack.Has("spin"); });
   EXPECT_EQ(spinning.Share([](const FoldedStack& stack) { return stack.frames[1] == "[truncated: stack too large]"; }),
             1)
