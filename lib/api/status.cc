@@ -1,5 +1,7 @@
 #include "profd/api/status.h"
 
+#include <algorithm>
+
 #include "lib/api/json.h"
 
 namespace profd {
@@ -109,7 +111,8 @@ json ToJson(T& value) {
 template <typename T>
 void FromJson(const json& from, T& value) {
   if constexpr (std::is_same_v<T, Duration> || std::is_same_v<T, WallTime>) {
-    value = T(std::chrono::microseconds(from.get<int64_t>()));
+    constexpr int64_t kLongest = INT64_MAX / 1000;
+    value = T(std::chrono::microseconds(std::clamp(from.get<int64_t>(), -kLongest, kLongest)));
   } else if constexpr (IsList<T>) {
     for (const json& item : from) FromJson(item, value.emplace_back());
   } else if constexpr (HasFields<T>) {
@@ -131,7 +134,8 @@ std::string StatusToJson(const Status& status) {
 Result<Status> StatusFromJson(std::string_view text) {
   try {
     Status status;
-    const json parsed = json::parse(text);
+    // Every number is an integer, and converting a huge float to one is undefined.
+    const json parsed = json::parse(text, [](int, json::parse_event_t, json& each) { return !each.is_number_float(); });
     if (!parsed.contains("version")) return Fail("the answer is not profd's status: check the socket's path");
     FromJson(parsed, status);
     return status;
