@@ -87,7 +87,8 @@ void KnownFiles::StartOpening(BinaryId id, KnownFile& file) {
     const auto opened = std::make_shared<Opened>();
     opened->at = MonoNow();
     for (const std::string& path : paths) {
-      if ((opened->held = HoldPath(path))) break;
+      opened->held = HoldPath(path);
+      if (opened->held) break;
       ++opened->kernel_paths_missing;
     }
     for (const FileOrigin& origin : origins) {

@@ -5,6 +5,7 @@
 
 #include <memory>
 #include <optional>
+#include <ranges>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -61,10 +62,10 @@ class ElfFile {
   template <typename Visit>
   void FindRelocation(Visit visit) const {
     // The small table of the PLT comes last in the file, and is the one most asked about.
-    for (auto section = sections_.rbegin(); section != sections_.rend(); ++section) {
-      if (section->header.sh_type != SHT_RELA || (section->header.sh_flags & SHF_ALLOC) == 0) continue;
-      for (size_t at = 0; at < section->bytes.size(); at += sizeof(Elf64_Rela)) {
-        if (visit(LoadAt<Elf64_Rela>(section->bytes, at), *section)) return;
+    for (const Section& section : std::views::reverse(sections_)) {
+      if (section.header.sh_type != SHT_RELA || (section.header.sh_flags & SHF_ALLOC) == 0) continue;
+      for (size_t at = 0; at < section.bytes.size(); at += sizeof(Elf64_Rela)) {
+        if (visit(LoadAt<Elf64_Rela>(section.bytes, at), section)) return;
         if (at % kResidentRelocations == kResidentRelocations - sizeof(Elf64_Rela)) ReleasePages();
       }
     }
