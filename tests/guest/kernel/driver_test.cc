@@ -55,8 +55,20 @@ class Driver : public GuestTest {
     return 0;
   }
 
-  static int64_t RunHiddenWork(const TestDriver& driver) {
-    return driver.Run("thread", kJobMs) + driver.Run("work", kJobMs) + driver.Run("tail", kJobMs);
+  struct HiddenWork {
+    int64_t owned_before;
+    int64_t truth;
+  };
+
+  // A host that stops the guest's CPUs takes its timer interrupts away too, and then there is little to sample by.
+  // The kernel's own ticks show that, whatever profd says, and such a run is made again.
+  static HiddenWork RunHiddenWork(const TestDriver& driver) {
+    for (int attempts_left = 3;; --attempts_left) {
+      const int64_t owned_before = Owned();
+      const int64_t ticked_before = TestDriver::Ticked();
+      const int64_t truth = driver.Run("thread", kJobMs) + driver.Run("work", kJobMs) + driver.Run("tail", kJobMs);
+      if (attempts_left == 0 || TestDriver::Ticked() - ticked_before > truth * 3 / 4) return {owned_before, truth};
+    }
   }
 
   static int64_t Mentioning(const Folded& stacks, std::string_view text) {
@@ -70,8 +82,8 @@ class Driver : public GuestTest {
 
 TEST_F(Driver, OwnsItsThreadItsWorkAndItsTailCalls) {
   ASSERT_TRUE(early_driver) << "this test comes first";
-  const int64_t truth = RunHiddenWork(*early_driver);
-  const int64_t owned = Owned();
+  const auto [owned_before, truth] = RunHiddenWork(*early_driver);
+  const int64_t owned = Owned() - owned_before;
   const Folded stacks = Dump({"--module", "test_driver", "--threads"});
   RecordProperty("owned_per_mille", static_cast<int>(1000 * owned / truth));
   EXPECT_NEAR(owned, truth, truth * kOwnerTolerance) << stacks;
@@ -90,13 +102,8 @@ TEST_F(Driver, OwnsItsThreadItsWorkAndItsTailCalls) {
 
 TEST_F(Driver, IsNamedWhenItIsLoadedLaterAndReplacesAnother) {
   early_driver.reset();
-  const int64_t owned_before = Owned();
   const int64_t old_name_before = Dump({"--focus", "^driver_tail_work$"}).Total();
-  int64_t truth = 0;
-  {
-    const TestDriver replacement({"--redefine-sym", "driver_tail_work=renamed_work"});
-    truth = RunHiddenWork(replacement);
-  }
+  const auto [owned_before, truth] = RunHiddenWork(TestDriver({"--redefine-sym", "driver_tail_work=renamed_work"}));
   const int64_t owned = Owned() - owned_before;
   const Folded stacks = Dump({"--module", "test_driver"});
   RecordProperty("owned_per_mille", static_cast<int>(1000 * owned / truth));
@@ -109,7 +116,10 @@ TEST_F(Driver, WorkIsChargedToWhoeverQueuedItAndNeverToAnInterruptedTask) {
   early_driver.reset();
   const TestDriver driver({"--redefine-sym", "driver_work=queued", "--redefine-sym", "driver_kthread_work=queued_too"});
   std::map<std::string, int64_t> truth;
-  for (const std::string job : {"delayed", "chain", "kthread_work"}) truth[job] = driver.Run(job, kJobMs);
+  for (const std::string job : {"delayed", "chain", "kthread_work"}) {
+    truth[job] = driver.Run(job, kJobMs);
+    Owned();  // a query closes the worker's account, so that samples need not divide it among the jobs
+  }
   {
     // One of these is running when the timer queues the work.
     const Child first({"taskset", "1", Workload("split"), "600"});
@@ -138,6 +148,22 @@ TEST_F(Driver, InterruptTimeIsMarkedAndIsNotTheInterruptedProcesss) {
   EXPECT_NEAR(handler, hard, hard * 0.1) << stacks;
   EXPECT_NEAR(stacks.UnderPath({"[softirq: TASKLET]", "driver_tasklet_[k]"}), soft, soft * 0.5) << stacks;
   EXPECT_EQ(stacks.OfProcess("split").Total(), 0) << stacks;
+}
+
+TEST_F(Driver, AWriterThatAlwaysFindsTheItemPendingStillSharesIt) {
+  // The worker runs only when both writers are waiting, so the second never gets to queue anything.
+  const std::string worker_cpus = "/sys/devices/virtual/workqueue/cpumask";
+  const std::string usual_cpus = ReadText(worker_cpus);
+  WriteText(worker_cpus, "1");
+  const Outcome written = RunCommand({"taskset", "1", "chrt", "--fifo", "1", Workload("loopio"), "one", "64", "other"});
+  WriteText(worker_cpus, usual_cpus);
+  ASSERT_TRUE(written.ok()) << written;
+
+  const Folded work = Dump({"--charge", "cause", "--focus", "^loop_process_work$"});
+  ASSERT_GT(work.Total(), 0);
+  EXPECT_LT(work.OfProcess("one").Total(), work.Total() * 0.55) << work;
+  EXPECT_LT(work.OfProcess("other").Total(), work.Total() * 0.55) << work;
+  EXPECT_EQ(work.OfProcess("kworker").Total(), 0) << work;
 }
 
 TEST_F(Driver, WritebackIsChargedToTheCgroupThatDirtiedThePages) {

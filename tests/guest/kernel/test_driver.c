@@ -25,6 +25,8 @@ static unsigned long amount;
 static u64 used_ns;
 static struct task_struct* runner;
 static u64 runner_started_ns;
+static u64 ticked_ns;  // what timer ticks saw of the runners' time
+static u64 runner_ticked_ns;
 
 // __delay counts cycles of the time-stamp counter.
 static unsigned long loops_for_us(unsigned long us) { return tsc_khz * us / 1000; }
@@ -32,6 +34,7 @@ static unsigned long loops_for_us(unsigned long us) { return tsc_khz * us / 1000
 static __always_inline void begin_running(void) {
   runner = current;
   runner_started_ns = current->se.sum_exec_runtime;
+  runner_ticked_ns = current->stime;
 }
 
 // The time goes to core kernel code, with only this frame of ours above it.
@@ -158,7 +161,10 @@ static int run_job(const char* job) {
   }
   wait_for_completion(&done);
   hrtimer_cancel(&timer);
-  if (runner) used_ns += runner->se.sum_exec_runtime - runner_started_ns;
+  if (runner) {
+    used_ns += runner->se.sum_exec_runtime - runner_started_ns;
+    ticked_ns += runner->stime - runner_ticked_ns;
+  }
   runner = NULL;
   if (thread) kthread_stop(thread);
   return 0;
@@ -179,7 +185,7 @@ static ssize_t write_job(struct file* file, const char __user* from, size_t size
 }
 
 static int show_truth(struct seq_file* file, void* unused) {
-  seq_printf(file, "used %llu\n", used_ns / 1000);
+  seq_printf(file, "used %llu\nticked %llu\n", used_ns / 1000, ticked_ns / 1000);
   return 0;
 }
 static int open_truth(struct inode* inode, struct file* file) { return single_open(file, show_truth, NULL); }

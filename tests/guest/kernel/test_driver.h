@@ -31,6 +31,9 @@ class TestDriver {
     return Used() - before;
   }
 
+  // How much of its threads' and work items' time the kernel's own timer ticks have seen.
+  static int64_t Ticked() { return ParseTruth(ReadText("/proc/test_driver")).at("ticked"); }
+
  private:
   static int64_t Used() { return ParseTruth(ReadText("/proc/test_driver")).at("used"); }
 
