@@ -141,8 +141,9 @@ Result<Kallsyms> ReadKallsyms(const std::string& path, KallsymsPart part,
       if (const auto line = ParseKallsymsLine(text.substr(0, end))) builder.Add(*line);
       text.remove_prefix(end + 1);
     }
+    const auto filled = static_cast<ssize_t>(kept) + got;
+    std::shift_left(buffer.begin(), buffer.begin() + filled, filled - std::ssize(text));
     kept = text.size();
-    std::char_traits<char>::move(buffer.data(), text.data(), kept);
   }
   Kallsyms result = std::move(builder).Finish();
   if (!debug_directories.empty()) {

@@ -50,6 +50,7 @@ void ProbeSession::AddTimings() {
   const std::vector<ProbeCounts> counts = ReadCounts();
   report_.overhead = Spent(counts);
   std::vector<FunctionMeasurement> measurements;
+  measurements.reserve(counts.size());
   for (size_t i = 0; i < counts.size(); ++i) {
     measurements.push_back({target_.functions()[i], counts[i], target_.tables().Histogram(i)});
   }

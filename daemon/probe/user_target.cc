@@ -75,6 +75,7 @@ class UserTarget : public ProbeTarget {
     }
     const auto callers = tables_.Callers();
     std::vector<uint64_t> addresses;
+    addresses.reserve(callers.size());
     for (const auto& [caller, calls] : callers) addresses.push_back(caller.frames[0]);
     addresses.resize(std::min(addresses.size(), kMostNamedCallers));
     process_.Refresh();

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -176,8 +177,8 @@ TEST_F(HotFunc, ProbesComeOffHoweverTheProbingEnds) {
     Child profctl(ProbeCommand({"--max-overhead", "0"}));
     ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
     ASSERT_TRUE(HasBreakpoint());
-    const std::string pid = std::to_string(profctl.pid());
-    kill(to_prober ? std::stoi(ReadText("/proc/" + pid + "/task/" + pid + "/children")) : profctl.pid(), signal);
+    kill(to_prober ? std::stoi(ReadText(fmt::format("/proc/{0}/task/{0}/children", profctl.pid()))) : profctl.pid(),
+         signal);
     EXPECT_EQ(profctl.Wait().ok(), signal == SIGINT);
     EXPECT_TRUE(WaitUntil([&] { return !HasBreakpoint(); }));
     EXPECT_TRUE(MakesProgress());
