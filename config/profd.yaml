@@ -13,9 +13,10 @@ socket: /run/profd/profd.sock
 state_dir: /var/lib/profd
 
 sampling:
-  # Samples a second on each busy CPU. The cost grows in proportion.
+  # Samples a second on each busy CPU, up to 20000. The cost grows in proportion.
   frequency: 49
-  # The most of a user stack that one sample copies, from 64KiB to 1MiB. Deeper stacks are marked as cut.
+  # The most of a user stack that one sample copies, from 64KiB to 1MiB.
+  # Past that, a stack goes on by frame pointers, or is marked as cut.
   max_stack_size: 256KiB
   # Also take stacks inside hard interrupts, where the CPU has performance counters.
   nmi: true
@@ -24,9 +25,9 @@ sampling:
 off_cpu:
   # Take the stacks of waiting threads and of their wakers.
   stacks: true
-  # The budget for those stacks. auto grows with the number of CPUs.
+  # The budget for those stacks. auto is 25 for each CPU, from 100 to 2000.
   stacks_per_second: auto
-  # A wait this long always gets its stack while the budget lasts. Shorter ones are sampled.
+  # A wait this long gets its stack while the budget lasts, and shorter ones are sampled. From 100us to 10s.
   certain_wait: 50ms
 
 # Events to count for each thread, by perf's names, such as [cycles, instructions, page-faults].
