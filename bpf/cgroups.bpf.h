@@ -28,6 +28,7 @@ struct PathWalk {
   struct cgroup* leaf;
   struct AbiCgroup* record;
   u64 length;
+  bool in_namespace;  // of the daemon, in whose terms the scope is given
   bool in_scope;
 };
 
@@ -52,6 +53,7 @@ static long append_cgroup_name(u32 level, struct PathWalk* walk) {
   if (level == 0 || cgroup_id(cgroup) == settings.root_cgroup) {
     clear_path(walk->record);
     walk->length = 0;
+    walk->in_namespace = !settings.root_cgroup || cgroup_id(cgroup) == settings.root_cgroup;
   } else {
     u64 length = walk->length;
     if (length >= kAbiCgroupPathSize - kMaxCgroupName - 1) return 1;
@@ -60,7 +62,7 @@ static long append_cgroup_name(u32 level, struct PathWalk* walk) {
     if (size <= 0) return 1;
     walk->length = length + size;
   }
-  walk->in_scope |= bpf_map_lookup_elem(&scope_paths, path) != NULL;
+  if (walk->in_namespace && bpf_map_lookup_elem(&scope_paths, path)) walk->in_scope = true;
   return 0;
 }
 

@@ -17,7 +17,7 @@ static __always_inline void catch_up_with_state(struct task_struct* task, struct
   u32 state = BPF_CORE_READ(task, __state);
   bool on_cpu = BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu);
   u64 arrived = ONCE(thread->wait.ended);
-  if (!on_cpu && arrived && arrived <= now) {
+  if (!on_cpu && arrived && arrived <= now && !thread->wait.began) {
     begin_wait(thread, state, now);
     if (BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait)) thread->task_state |= kStateInIowait;
   } else if (on_cpu && !state && ONCE(thread->blocked_clock) < 0 && thread->wait.began < now) {
@@ -82,7 +82,7 @@ int BPF_PROG(on_thread_exit, struct task_struct* task) {
   return 0;
 }
 
-// A thread notices a move at its next switch, which a blocked one may never make.
+// This fires once for a whole process, so its other threads need a sweep.
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_cgroup_move, struct cgroup* cgroup, const char* path, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
@@ -92,7 +92,8 @@ int BPF_PROG(on_cgroup_move, struct cgroup* cgroup, const char* path, struct tas
   u64 span_before = thread->span;
   review_scope(task, thread, scratch, now);
   if (thread->span) catch_up_with_state(task, thread, now);
-  if (thread->span != span_before && BPF_CORE_READ(task, signal, nr_threads) > 1) send_notice(kAbiSweepWanted, NULL);
+  if (thread->span && thread->span == span_before) send_totals(task, thread, scratch, now, 0);
+  if ((thread->span || span_before) && BPF_CORE_READ(task, signal, nr_threads) > 1) send_notice(kAbiSweepWanted, NULL);
   release_scratch(scratch);
   return 0;
 }

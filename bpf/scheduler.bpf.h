@@ -160,7 +160,7 @@ static __always_inline void start_wait_record(struct task_struct* task, struct T
 static __noinline void record_ended_wait(void* context) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
-  struct Scratch* scratch = thread ? take_scratch() : NULL;
+  struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
   if (!scratch) return;
   start_wait_record(task, thread, scratch);
   take_kernel_stack(context, scratch);

@@ -65,7 +65,9 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   out->span_began = thread->span_began;
   out->hardirq = thread->hardirq;
   out->flags = 0;
-  out->open = (struct AbiWait){};
+  out->open = thread->wait;
+  out->open.threshold = thread->marked_threshold;
+  if (out->open.ended || out->open.began != thread->marked_wait) out->open = (struct AbiWait){};
   out->resumed = thread->resumed;
   struct ThreadCounters* counters = counters_of(task, 0);
   if (counters) {
@@ -74,6 +76,10 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
     __builtin_memset(out->counters, 0, sizeof(out->counters));
   }
   identify(task, thread, &out->thread, scratch);
+  // A move is reported just after it, and the time before it belongs to the old cgroup.
+  u64 cgroup = out->thread.cgroup;
+  if (thread->booked_cgroup) out->thread.cgroup = thread->booked_cgroup;
+  thread->booked_cgroup = cgroup;
 }
 
 static __always_inline void send_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
@@ -96,6 +102,7 @@ static __noinline void review_scope(struct task_struct* task, struct Thread* thr
   if (!belongs_in_scope(task, thread, scratch)) {
     end_span(task, thread, scratch, now);
   } else if (!thread->span && !thread->dead) {
+    thread->booked_cgroup = announce_cgroup(cgroup_of(task), scratch);
     begin_span(task, thread, now);
   }
 }

@@ -5,6 +5,8 @@
 
 enum { kMaxLinks = 1024, kMaxLinkSteps = 4096, kShrunkStackSize = 8 << 10, kUserCodeSegment32 = 0x23 };
 
+enum { kWriterOrWaiters = 0x3 };  // in a semaphore's count
+
 struct RingCopy {
   struct bpf_dynptr slot;
   struct UserMemory memory;
@@ -114,6 +116,18 @@ static __noinline bool write_record(struct UserMemory* memory, u64 user_bytes, u
   return true;
 }
 
+// A real-time kernel's semaphore has no such field.
+struct rw_semaphore___counted {
+  atomic64_t count;
+} __attribute__((preserve_access_index));
+
+// Reading another process's memory waits for this lock, which a process that hangs can hold for good.
+static __always_inline bool is_map_locked(struct task_struct* task) {
+  struct mm_struct* mm = BPF_CORE_READ(task, mm);
+  struct rw_semaphore___counted* lock = (void*)&mm->mmap_lock;
+  return bpf_core_field_exists(lock->count) && BPF_CORE_READ(lock, count.counter) & kWriterOrWaiters;
+}
+
 // As the ring fills, copies shrink, then stop, and only then are records lost. The end is kept for threads' totals.
 // `task` is NULL for a record without a user stack; `thread` may be NULL.
 static __noinline bool send_record(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
@@ -124,6 +138,9 @@ static __noinline bool send_record(struct task_struct* task, struct Thread* thre
   u64 flags = wake_flag();
   if (task) record->user_state = take_user_registers(task, record);
   if (record->user_state == kAbiUserWhole && room < settings.ring_size / 4) record->user_state = kAbiUserNoRoom;
+  if (memory->remote && record->user_state == kAbiUserWhole && is_map_locked(task)) {
+    record->user_state = kAbiUserMapLocked;
+  }
   if (task && record->user_state == kAbiUserWhole) {
     bool shrunk = room < settings.ring_size / 4 + settings.max_stack_size;
     user_bytes = plan_user_copy(task, thread ? thread->stack_top : 0, memory,

@@ -92,7 +92,10 @@ int sweep_stacks(struct bpf_iter__task* context) {
   start_wait_record(task, thread, scratch);
   set_kernel_depth(scratch, bpf_get_task_stack(task, scratch->kernel, sizeof(scratch->kernel), 0));
   struct UserMemory memory = {.remote = task, .scratch = scratch, .must_still_wait = thread};
-  if (send_record(task, thread, &memory) && is_still_waiting(thread, began)) thread->stack_sent = true;
+  if (send_record(task, thread, &memory) && is_still_waiting(thread, began)) {
+    thread->stack_sent = scratch->stack.user_state != kAbiUserMapLocked;
+    if (!thread->stack_sent) __sync_fetch_and_add(&counts.stacks_locked, 1);
+  }
   release_scratch(scratch);
   return 0;
 }

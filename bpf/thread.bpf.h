@@ -30,6 +30,7 @@ struct Thread {
   struct AbiWait resumed;
   u64 span_began;
   struct AbiUsage usage_before;
+  u64 booked_cgroup;  // the id of the one that it was in at its last report
   u64 runtime_at_rename;
   u64 hardirq;
   u64 stack_top;  // the stack pointer that clone gave it

@@ -74,6 +74,13 @@ Profile Assembler::Build(RawSlice slice, const Accounting& accounting, MonoTime 
   return profile;
 }
 
+// A stack that is still being unwound would stay cut, so it gets some grace.
+bool Assembler::NamesAreFull(bool near_limit) const {
+  const size_t room = memory_limit_ / (near_limit ? 32 : 12);
+  const size_t used = NameBytes() - std::min(NameBytes(), unforgettable_bytes_);
+  return used > 2 * room || (used > room && Settled(MonoNow()));
+}
+
 size_t Assembler::NameBytes() const {
   return names_.MemoryBytes() + traces_->MemoryBytes() + kernel_->MemoryBytes() + user_->MemoryBytes();
 }

@@ -36,10 +36,8 @@ class Assembler : public RecordSink {
   Profile Build(RawSlice slice, const Accounting& accounting, MonoTime now, Health& health);
 
   bool SliceIsFull() const { return ledger_.PendingBytes() > memory_limit_ / 16; }
-  // Names get less room when the daemon as a whole is near its limit.
-  bool NamesAreFull(bool near_limit) const {
-    return NameBytes() > unforgettable_bytes_ + (memory_limit_ / (near_limit ? 32 : 12));
-  }
+  // Whether ForgetNames is due. Names get less room when the daemon as a whole is near its limit.
+  bool NamesAreFull(bool near_limit) const;
   bool Congested() const { return user_->Congested(); }
   void DropUnusedTraces() { traces_->DropUnused(); }
   void ForgetNames();

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "daemon/collect/snapshots.h"
+
 namespace profd {
 namespace {
 
@@ -84,7 +86,7 @@ void Ledger::AddSample(const AbiStack& record, TraceRef trace) {
 void Ledger::AddWait(const AbiStack& record, TraceRef trace) {
   Span& span = SpanOf(record.thread, trace, record);
   std::shared_ptr<Sighting> sighting = SightingOf(span, record.wait.began);
-  if (!sighting->trace) sighting->trace = std::move(trace);
+  if (!sighting->trace || HasUserCopy(record)) sighting->trace = std::move(trace);
   if ((record.flags & kAbiSpansSweep) != 0) return;
   std::erase(span.sightings, sighting);
   span.ended_waits.push_back({record.wait, std::move(sighting), static_cast<int32_t>(record.header.cpu),
@@ -109,6 +111,8 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   // A sweep's report can be overtaken by a later one that came through the ring.
   if (span.ended || totals.header.time < span.booked_until) return;
   span.thread = totals.thread;
+  const bool forgotten = span.booked_until == 0 && totals.thread.span <= last_forgotten_span_;
+  if (forgotten) Release(span);
   span.booked_until = std::max<uint64_t>(span.booked_until, totals.span_began);
 
   Segment segment{.thread = totals.thread, .origin = span.origin, .pieces = std::exchange(span.samples, {})};
@@ -117,7 +121,8 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   TakeWaits(span, totals, segment);
   TakeRecent(span, totals.header.time, segment);
   span.booked_until = totals.header.time;
-  if (!segment.pieces.empty() || segment.totals != ThreadTotals{}) File(span, std::move(segment));
+  // How much of a forgotten span was booked is unknown, so this report is only a base for the next.
+  if (!forgotten && (!segment.pieces.empty() || segment.totals != ThreadTotals{})) File(span, std::move(segment));
   span.ended = (totals.flags & kAbiSpanEnded) != 0;
   if (span.ended && !sweeping_) spans_.erase(totals.thread.span);
 }
@@ -207,14 +212,20 @@ void Ledger::TakeRecent(Span& span, uint64_t now, Segment& segment) {
   }
 }
 
+// Without totals to divide, samples keep their own weights.
+void Ledger::Release(Span& span) {
+  for (Piece& sample : std::exchange(span.samples, {})) slice_.loose.push_back({span.thread, std::move(sample)});
+}
+
 RawSlice Ledger::EndSweep() {
   sweeping_ = false;
   pending_bytes_ = 0;
-  // Where a thread's last totals were lost, its samples stand on their own. One miss may be a thread just born.
+  // A thread's last totals can be lost. One miss may be a thread just born.
   erase_if(spans_, [&](const auto& entry) {
     Span& span = *entry.second;
     if (!span.ended && ++span.missed_sweeps <= 2) return false;
-    for (Piece& sample : span.samples) slice_.loose.push_back({span.thread, std::move(sample)});
+    if (!span.ended && span.booked_until != 0) last_forgotten_span_ = std::max(last_forgotten_span_, entry.first);
+    Release(span);
     return true;
   });
   return std::exchange(slice_, {});

@@ -57,6 +57,7 @@ class Ledger {
   Span& SpanOf(const AbiThread& thread, const TraceRef& trace, const AbiStack& record);
   static std::shared_ptr<Sighting> SightingOf(Span& span, uint64_t began);
   void File(Span& span, Segment segment);
+  void Release(Span& span);
   static void TakeTimes(Span& span, const AbiTotals& totals, Segment& segment);
   void TakeCounters(Span& span, const AbiTotals& totals, Segment& segment) const;
   static void TakeWaits(Span& span, const AbiTotals& totals, Segment& segment);
@@ -66,6 +67,7 @@ class Ledger {
   boost::unordered_flat_map<uint64_t, std::unique_ptr<Span>> spans_;
   RawSlice slice_;
   size_t pending_bytes_ = 0;
+  uint64_t last_forgotten_span_ = 0;  // spans are numbered in order of birth
   bool sweeping_ = false;
 };
 

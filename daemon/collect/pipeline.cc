@@ -14,6 +14,7 @@ namespace {
 constexpr Duration kTick = std::chrono::seconds(1);
 // Another CPU can be in the middle of writing a sample, and can be stopped there by a hypervisor.
 constexpr Duration kLongestWrite = std::chrono::milliseconds(200);
+constexpr Duration kWantedSweepSpacing = std::chrono::milliseconds(100);
 constexpr Duration kShortageIsNews = std::chrono::minutes(1);
 
 // Windows end on round times, so that they roll up into whole minutes. None is shorter than a tick.
@@ -62,8 +63,14 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& option
   return self;
 }
 
+// Spaced, as a sweep visits every thread and anyone may move their own processes.
+MonoTime Pipeline::NextWantedSweep() const {
+  return sampler_->sweep_wanted() ? slice_began_ + kWantedSweepSpacing : MonoTime::max();
+}
+
 void Pipeline::Wait() const {
-  MonoTime until = std::min({MonoNow() + kTick, rates_->next_change(), finishing_ ? MonoTime::max() : window_ends_});
+  MonoTime until = MonoNow() + kTick;
+  if (!finishing_) until = std::min({until, rates_->next_change(), window_ends_, NextWantedSweep()});
   if (!ended_.empty()) until = std::min(until, ended_.front().deadline);
   std::vector<pollfd> watched = {{wake_, POLLIN}, {sampler_->fd(), POLLIN}};
   for (const int fd : assembler_->fds()) watched.push_back({fd, POLLIN});
@@ -81,7 +88,7 @@ void Pipeline::Step() {
   if (!finishing_) {
     if (now >= window_ends_) {
       EndSlice(true);
-    } else if (sampler_->TakeSweepWanted() || assembler_->SliceIsFull() || NeedsRoomForNames()) {
+    } else if (assembler_->SliceIsFull() || NeedsRoomForNames() || now >= NextWantedSweep()) {
       EndSlice(false);
     }
     if (accounting_.samples_time) rates_->Update(ThreadCpuTime() + assembler_->readers().cpu, now);
@@ -187,10 +194,8 @@ void Pipeline::UpdateHealth(const EndedSlice& slice) {
                          static_cast<int64_t>(sampler_->MappedBytes());
 }
 
-// Names can be forgotten only between slices. Copies that wait for a binary count as names, but free themselves.
-bool Pipeline::NeedsRoomForNames() const {
-  return ended_.empty() && !assembler_->Congested() && assembler_->NamesAreFull(near_memory_limit_);
-}
+// Names can be forgotten only between slices.
+bool Pipeline::NeedsRoomForNames() const { return ended_.empty() && assembler_->NamesAreFull(near_memory_limit_); }
 
 void Pipeline::KeepWithinMemory(bool window_ended) {
   if (window_ended) {

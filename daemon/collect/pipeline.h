@@ -44,6 +44,7 @@ class Pipeline {
   };
 
   Pipeline(CollectorOptions options, const Health& before, int wake, Output output);
+  MonoTime NextWantedSweep() const;
   void Wait() const;
   uint64_t Sweep();
   void EndSlice(bool ends_window, std::function<void()> done = nullptr);

@@ -70,6 +70,8 @@ std::string_view WhyNotCopied(uint64_t user_state) {
   switch (user_state) {
     case kAbiUserNoRoom:
       return Explain(Cut::kRingFull).reason;
+    case kAbiUserMapLocked:
+      return "memory map locked";
     case kAbiUser32Bit:
       return "32-bit program";
     case kAbiUserOtherNamespace:

@@ -24,9 +24,12 @@ class StackSweeper {
 
  private:
   static constexpr Duration kRetry = std::chrono::milliseconds(5);
+  static constexpr int kTriesWhileLocked = 4;
 
   void Sweep() {
-    while (!stopping_ && sampler_.SweepStacks()) {
+    for (int tries_left = kTriesWhileLocked; !stopping_;) {
+      const Sampler::Swept swept = sampler_.SweepStacks();
+      if (swept == Sampler::Swept::kAll || (swept == Sampler::Swept::kSomeLocked && --tries_left == 0)) break;
       wake_();
       std::this_thread::sleep_for(kRetry);
     }

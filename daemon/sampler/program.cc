@@ -150,7 +150,7 @@ void Program::ChooseHooks(const SamplerOptions& options, const KernelStacks& ker
   report("hard-interrupt time", hooks.Use(settings.samples_time, {programs.on_handler_entry, programs.on_handler_exit}),
          "device handlers are timed", "measured only while sampling time, on a kernel with the irq tracepoints");
 
-  hooks.Use(settings.scope_kind == kAbiScopeCgroups, {programs.on_cgroup_move});
+  hooks.Use(true, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});
   if (hooks.Use(!options.counters.empty(), {programs.on_timer_for_counters})) {

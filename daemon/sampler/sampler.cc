@@ -138,6 +138,7 @@ size_t Sampler::TotalsSize() const {
 }
 
 Result<bool> Sampler::SweepTotals() {
+  sweep_wanted_ = false;
   const UniqueFd iterator = StartIterator(program_->links.sweep_totals);
   if (!iterator) return FailErrno("starting the task iterator");
   const size_t size = TotalsSize();
@@ -165,14 +166,17 @@ Result<bool> Sampler::SweepTotals() {
   return stacks_wanted;
 }
 
-bool Sampler::SweepStacks() const {
+Sampler::Swept Sampler::SweepStacks() const {
   const std::atomic_ref deferred(program_->bss->counts.stacks_deferred);
-  const uint64_t before = deferred;
+  const std::atomic_ref locked(program_->bss->counts.stacks_locked);
+  const uint64_t deferred_before = deferred;
+  const uint64_t locked_before = locked;
   const UniqueFd iterator = StartIterator(program_->links.sweep_stacks);
   char nothing = 0;  // the stacks go to the ring
   while (read(iterator.get(), &nothing, 1) < 0 && (errno == EINTR || errno == EAGAIN)) {
   }
-  return deferred != before;
+  if (deferred != deferred_before) return Swept::kOutOfRoom;
+  return locked != locked_before ? Swept::kSomeLocked : Swept::kAll;
 }
 
 void Sampler::HoldStackSweep(bool hold) { program_->bss->control.hold_stack_sweep = hold ? 1 : 0; }

@@ -35,11 +35,12 @@ class Sampler {
 
   // Delivers every thread's totals. True if there are waits whose stacks SweepStacks should take.
   Result<bool> SweepTotals();
-  // Reads other processes' memory, which can sleep for any time. True if the ring had no room for some stacks.
-  bool SweepStacks() const;
+  // Reads other processes' memory, which can sleep for any time.
+  enum class Swept { kAll, kSomeLocked, kOutOfRoom };
+  Swept SweepStacks() const;
   void HoldStackSweep(bool hold);
-  // Whether threads have entered or left the scope which only a sweep will find. Asking resets it.
-  bool TakeSweepWanted() { return std::exchange(sweep_wanted_, false); }
+  // Whether threads have changed cgroup which only a sweep will find.
+  bool sweep_wanted() const { return sweep_wanted_; }
 
   Result<> SetRates(int frequency, int wait_stacks_per_second);
   Result<> SetBurst(int frequency, const BurstFilter& filter);

@@ -117,9 +117,7 @@ Result<> Api::Healthz(const Call& call) {
 }
 
 Result<> Api::Metrics(const Call& call) {
-  feed_.GetMetrics([reply = call.reply](std::string text) {
-    reply->Send({.content_type = std::string(kMetricsContentType), .body = std::move(text)});
-  });
+  feed_.SendMetrics(call.reply);
   return {};
 }
 

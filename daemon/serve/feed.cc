@@ -13,6 +13,7 @@ namespace {
 constexpr Duration kCutSpacing = std::chrono::milliseconds(50);
 constexpr Duration kCutSpacingPerThread = std::chrono::microseconds(100);
 constexpr Duration kLongestCutSpacing = std::chrono::milliseconds(750);
+constexpr size_t kMostWaitingScrapes = 256;
 
 }  // namespace
 
@@ -71,6 +72,7 @@ void Feed::Cut() {
       for (const Worker::Task& task : std::exchange(*tasks, {})) {
         if (collector_ != nullptr) task();
       }
+      metrics_text_ = std::string();
     });
   });
 }
@@ -90,12 +92,20 @@ void Feed::GetStatus(std::function<void(const Status&)> use) {
   WhenCurrent([this, use = std::move(use)] { use(CurrentStatus()); });
 }
 
-void Feed::GetMetrics(std::function<void(std::string)> use) {
-  WhenCurrent([this, use = std::move(use)] {
-    Exposition out;
-    metrics_.Write(out);
-    WriteStatusMetrics(CurrentStatus(), history_.status().fault, out);
-    use(out.Take());
+// Anyone on the machine may ask, so asking more often must not cost more.
+void Feed::SendMetrics(std::shared_ptr<HttpReply> reply) {
+  worker_.Post([this, reply = std::move(reply)] {
+    if (reply->Abandoned() || awaiting_cut_.size() >= kMostWaitingScrapes) return;
+    AwaitCut([this, reply] {
+      if (reply->Abandoned()) return;
+      if (metrics_text_.empty()) {
+        Exposition out;
+        metrics_.Write(out);
+        WriteStatusMetrics(CurrentStatus(), history_.status().fault, out);
+        metrics_text_ = out.Take();
+      }
+      reply->Send({.content_type = std::string(kMetricsContentType), .body = metrics_text_});
+    });
   });
 }
 

@@ -38,7 +38,7 @@ class Feed {
 
   // These are current too.
   void GetStatus(std::function<void(const Status&)> use);
-  void GetMetrics(std::function<void(std::string)> use);
+  void SendMetrics(std::shared_ptr<HttpReply> reply);
   void Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply);
 
  private:
@@ -58,6 +58,7 @@ class Feed {
   size_t threads_ = 0;  // in the last slice
 
   TimeMetrics metrics_;
+  std::string metrics_text_;  // for all who waited for one cut
   Captures captures_;
   std::optional<Pusher> pusher_;
   Worker worker_{"feed"};

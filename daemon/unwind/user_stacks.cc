@@ -109,8 +109,7 @@ class UserStacks::Impl {
   std::vector<BinaryGap> Gaps() const { return gaps_.Gaps(); }
 
   size_t MemoryBytes() const {
-    return processes_.MemoryBytes() + sites_.MemoryBytes() + stacks_.MemoryBytes() + gaps_.MemoryBytes() +
-           waiting_bytes_;
+    return processes_.MemoryBytes() + sites_.MemoryBytes() + stacks_.MemoryBytes() + gaps_.MemoryBytes();
   }
 
   void ForgetNames() {

@@ -55,6 +55,7 @@ class UserStacks {
   void CountSamples(UserStackId id, int64_t samples);
   std::vector<BinaryGap> Gaps() const;
 
+  // Without the copies that wait, which have a bound of their own.
   size_t MemoryBytes() const;
   // Every UserStackId dies, and the dictionary is about to be emptied. Processes and mappings stay.
   void ForgetNames();

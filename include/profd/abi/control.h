@@ -55,6 +55,7 @@ enum AbiLoss { PROFD_SAMPLE_LOSSES(PROFD_ENUMERATOR) PROFD_INCIDENTS(PROFD_ENUME
 struct AbiCounts {
   __u64 samples_sent;
   __u64 stacks_deferred;  // by the sleepable iterator, for want of room
+  __u64 stacks_locked;    // sent without their user part, which the next sweep tries again
   __u64 lost[kAbiLossKinds];
 };
 

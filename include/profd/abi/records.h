@@ -80,6 +80,7 @@ enum AbiUserState {
   kAbiUser32Bit,
   kAbiUserOtherNamespace,
   kAbiUserUnsafeKernel,
+  kAbiUserMapLocked,
 };
 
 enum AbiStackFlags {

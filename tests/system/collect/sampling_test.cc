@@ -1,4 +1,5 @@
 #include <csignal>
+#include <thread>
 
 #include "tests/system/collect/reports.h"
 
@@ -47,6 +48,20 @@ TEST_F(Sampling, ProcessesOutsideTheScopeLeaveNoTrace) {
   EXPECT_EQ(all.Sum([](const FoldedStack& stack) { return stack.Has("split") || stack.Has("shallow_leaf"); }), 0);
   for (const json& row : JsonOf(daemon, {"threads", "--no-kthreads"}).at("rows")) {
     EXPECT_EQ(row.at("cgroup"), daemon.cgroup().path()) << row;
+  }
+}
+
+TEST_F(Sampling, TimeStaysWithTheCgroupInWhichItWasSpent) {
+  const Daemon daemon;
+  const Cgroup first(daemon.cgroup(), "first");
+  const Cgroup second(daemon.cgroup(), "second");
+  Child workload = first.Start({Workload("split"), "1"});
+  std::this_thread::sleep_for(std::chrono::milliseconds(500));
+  WriteText(second.Directory() + "/cgroup.procs", std::to_string(workload.pid()));
+  ASSERT_TRUE(workload.Wait().ok());
+  for (const Cgroup* cgroup : {&first, &second}) {
+    const int64_t used = ParseTruth(ReadText(cgroup->Directory() + "/cpu.stat")).at("usage_usec");
+    EXPECT_THAT(daemon.Dump({"--cgroup", cgroup->path()}).Total(), Within(10, used)) << cgroup->path();
   }
 }
 

@@ -144,6 +144,15 @@ TEST_F(Assembling, SamplesOfAThreadWhoseTotalsWereLostStillCount) {
   EXPECT_EQ(time, 20 * kMs);
 }
 
+TEST_F(Assembling, AThreadThatSweepsMissedIsNotBookedTwice) {
+  SendTotals(one_, 900 * kMs, {.usage = {.running = 900 * kMs}});
+  for (int slice = 0; slice < 5; ++slice) EndSlice();
+  SendSample(one_, "late");
+  SendTotals(one_, 920 * kMs, {.usage = {.running = 920 * kMs}});
+  SendTotals(one_, 925 * kMs, {.usage = {.running = 925 * kMs}});
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu), 25 * kMs);
+}
+
 TEST_F(Assembling, WhateverIsSampledTheStacksAddUpToTheExactTotals) {
   std::mt19937 random(7);  // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::vector<AbiTotals> totals(200);
