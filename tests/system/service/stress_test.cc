@@ -7,12 +7,13 @@ namespace {
 
 using Stress = ServiceTest;
 
-constexpr int64_t kMemoryLimit = 64 * kMiB;
-
 void ExpectHealthy(const Daemon& daemon) {
   const Health health = DaemonStatus(daemon).health;
   EXPECT_EQ(health.samples_taken, health.samples_reported);
+#ifndef __SANITIZE_THREAD__  // its shadow memory would count as the daemon's
+  constexpr int64_t kMemoryLimit = 64 * kMiB;
   EXPECT_LE(health.memory_bytes, kMemoryLimit);
+#endif
 }
 
 TEST_F(Stress, AHundredClientsOfAllKindsHoldUpNeitherSamplingNorEachOther) {
