@@ -1,6 +1,7 @@
 #include "daemon/store/store.h"
 
 #include <algorithm>
+#include <future>
 
 #include "daemon/store/roll_up.h"
 
@@ -35,20 +36,29 @@ size_t StacksToKeep(const StoreLimits& limits) {
   return std::max(kFewest, std::min(limits.max_size / kSizePerStack, limits.block_memory / kMemoryPerStack));
 }
 
-Result<Profile> SumOfRun(const WindowTable::Run& run, const TimeTypes& types, const Coarseness* coarseness,
-                         std::vector<TimeRange>& ranges) {
-  BlockReader reader;
-  for (const StoredWindow& window : run.windows) {
-    if (!std::ranges::binary_search(run.matching, window.id)) {
-      PROFD_TRY(DecodeNames(window, reader));
+struct DecodedRun {
+  BlockReader reader;  // holds the sum of the matching windows
+  std::vector<TimeRange> ranges;
+  WindowId last = 0;
+};
+
+// The ranges are empty once there are no more windows.
+Result<DecodedRun> DecodeNextRun(WindowTable& table, const WindowFilter& filter, WindowId after) {
+  const Result<WindowTable::Run> run = table.NextRun(filter, after);
+  PROFD_TRY(run);
+  DecodedRun sum;
+  for (const StoredWindow& window : run->windows) {
+    if (!std::ranges::binary_search(run->matching, window.id)) {
+      PROFD_TRY(DecodeNames(window, sum.reader));
       continue;
     }
-    const Result<DecodedWindow> decoded = Decode(window, reader);
+    const Result<DecodedWindow> decoded = Decode(window, sum.reader);
     PROFD_TRY(decoded);
-    reader.AddToSum(*decoded);
-    ranges.push_back(window.activity.range);
+    sum.reader.AddToSum(*decoded);
+    sum.ranges.push_back(window.activity.range);
+    sum.last = window.id;
   }
-  return reader.TakeSum(types, coarseness);
+  return sum;
 }
 
 }  // namespace
@@ -201,16 +211,15 @@ Result<> Store::Repeat(const std::function<Result<bool>(const Blocks&)>& step) {
 
 // The table is free between runs, so a long query holds up neither writing nor other queries.
 Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination) {
-  for (WindowId after = 0;;) {
-    const Result<WindowTable::Run> run = table_->NextRun(filter, after);
+  for (Result<DecodedRun> run = DecodeNextRun(*table_, filter, 0);;) {
     PROFD_TRY(run);
-    if (run->matching.empty()) return {};
-    after = run->matching.back();
-    std::vector<TimeRange> ranges;
-    const Result<Profile> sum =
-        SumOfRun(*run, filter.types, destination == nullptr ? nullptr : destination->coarseness(), ranges);
-    PROFD_TRY(sum);
-    PROFD_TRY(visit(*sum, ranges));
+    if (run->ranges.empty()) return {};
+    // Decoding is two fifths of a query's work, and needs nothing from the run before.
+    std::future<Result<DecodedRun>> next = std::async(DecodeNextRun, std::ref(*table_), std::cref(filter), run->last);
+    const Profile sum = std::exchange(run->reader, {})
+                            .TakeSum(filter.types, destination == nullptr ? nullptr : destination->coarseness());
+    PROFD_TRY(visit(sum, run->ranges));
+    run = next.get();
   }
 }
 
