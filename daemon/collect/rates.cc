@@ -8,6 +8,7 @@ namespace profd {
 namespace {
 
 constexpr Duration kGovernorPeriod = std::chrono::seconds(2);
+constexpr std::chrono::minutes kLongestBurst{10};
 
 }  // namespace
 
@@ -17,6 +18,7 @@ Result<> Rates::StartBurst(const Burst& burst, MonoTime now) {
   if (burst.frequency <= options_.sampler.frequency) {
     return Fail("the daemon samples at {} Hz already; ask for a higher rate", options_.sampler.frequency);
   }
+  if (burst.duration > kLongestBurst) return Fail("a burst lasts at most {} minutes", kLongestBurst.count());
   if (burst_) return Fail("a burst is running already, for {:.1f} s more", Seconds(burst_->until - now));
   BurstFilter filter{.until = now + burst.duration, .pid = burst.scope.pid};
   if (!burst.scope.cgroups.empty()) {

@@ -56,5 +56,23 @@ TEST_F(OddMachine, HiddenKernelAddressesCostOnlyKernelNamesAndCpusMayComeAndGo) 
   ExpectSamplesOnSecondCpu(daemon);
 }
 
+int64_t NumberIn(const Outcome& report, const std::string& query) {
+  return std::stoll(OutputOf({"jq", query}, {.input = report.out}));
+}
+
+TEST_F(OddMachine, ThrottlingIsReportedAndCostsNeitherTimeNorCounts) {
+  const Daemon daemon({.yaml = "counters: [page-faults]"});
+  ASSERT_TRUE(daemon.Profctl({"burst", "-F", "1000", "-d", "5m", "--no-wait"}).ok());
+  const KernelSetting limit("/proc/sys/kernel/perf_event_max_sample_rate", "100");
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("wander"), "20"}).out);
+  const Cgroup spinning(daemon.cgroup(), "spinning");
+  ASSERT_TRUE(spinning.Run({Workload("split"), "1"}).ok());
+  EXPECT_GT(NumberIn(daemon.Profctl({"status", "--json"}), ".incidents.throttled_by_kernel"), 0);
+  const int64_t used = ParseTruth(ReadText(spinning.Directory() + "/cpu.stat")).at("usage_usec");
+  EXPECT_NEAR(daemon.Dump({"--cgroup", spinning.path()}).Total(), used, used * 0.1);
+  const Outcome threads = daemon.Profctl({"threads", "--json", "--thread", "wanderer"});
+  EXPECT_NEAR(NumberIn(threads, R"(.rows[0].counters["page-faults"])"), truth.at("faults"), truth.at("faults") * 0.01);
+}
+
 }  // namespace
 }  // namespace profd::test

@@ -46,9 +46,9 @@ TEST_F(Sampling, ProcessesOutsideTheScopeLeaveNoTrace) {
   const Folded all = daemon.Dump({"--type", "wall", "--wakers"});
   EXPECT_GT(all.Under("wait_on_timer"), 0);
   EXPECT_EQ(all.Sum([](const FoldedStack& stack) { return stack.Has("split") || stack.Has("shallow_leaf"); }), 0);
-  for (const json& row : JsonOf(daemon, {"threads", "--no-kthreads"}).at("rows")) {
-    EXPECT_EQ(row.at("cgroup"), daemon.cgroup().path()) << row;
-  }
+  const json inside = JsonOf(daemon, {"threads", "--cgroup", daemon.cgroup().path()}).at("rows");
+  EXPECT_GE(inside.size(), 5);
+  EXPECT_EQ(JsonOf(daemon, {"threads", "--no-kthreads"}).at("rows"), inside);
 }
 
 TEST_F(Sampling, TimeStaysWithTheCgroupInWhichItWasSpent) {
@@ -87,6 +87,7 @@ TEST_F(Sampling, ABurstEndsByItselfWhenItsClientDies) {
   const Outcome too_fast = daemon.Profctl({"burst", "-F", "900000", "-d", "1s"});
   EXPECT_FALSE(too_fast.ok());
   EXPECT_THAT(too_fast.err, testing::HasSubstr("limit"));
+  EXPECT_THAT(daemon.Profctl({"burst", "-F", "1000", "-d", "1d"}).err, testing::HasSubstr("at most 10 minutes"));
 }
 
 }  // namespace

@@ -56,7 +56,8 @@ class Assembling : public testing::Test {
     return time;
   }
 
-  std::unique_ptr<Assembler> assembler_ = Assembler::Create({.memory_limit = 64 * kMiB}).value();
+  std::unique_ptr<Assembler> assembler_ =
+      Assembler::Create({.sampler = {.counters = {"cycles"}}, .memory_limit = 64 * kMiB}).value();
   Health health_;
   const AbiThread one_ = ThreadNamed(1, 1, "app");
 };
@@ -151,6 +152,12 @@ TEST_F(Assembling, AThreadThatSweepsMissedIsNotBookedTwice) {
   SendTotals(one_, 920 * kMs, {.usage = {.running = 920 * kMs}});
   SendTotals(one_, 925 * kMs, {.usage = {.running = 925 * kMs}});
   EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu), 25 * kMs);
+}
+
+TEST_F(Assembling, ACounterThatSharedThePmuIsScaledToTheWholeTime) {
+  SendTotals(one_, 10 * kMs, {.counters = {{.count = 0, .enabled = 10 * kMs, .running = 0}}});
+  SendTotals(one_, 40 * kMs, {.counters = {{.count = 1000, .enabled = 40 * kMs, .running = 10 * kMs}}});
+  EXPECT_EQ(EndSlice().threads().front().totals.counters.at("cycles"), 4000);
 }
 
 TEST_F(Assembling, WhateverIsSampledTheStacksAddUpToTheExactTotals) {
