@@ -10,7 +10,7 @@
 namespace profd {
 namespace {
 
-enum class Detail : uint8_t { kFunction, kProcess, kName, kNothing };
+enum class Detail : uint8_t { kFunction, kProcess, kName, kCgroup, kNothing };
 
 // Shares of the limit. The rest is room to grow, so that merging stays rare.
 constexpr double kWholeStacksShare = 0.4;
@@ -73,13 +73,12 @@ class Coarsener {
   TaskId Coarse(TaskId id) {
     if (detail_ == Detail::kFunction || id == TaskId::kNone) return import_(id);
     const Task task = from_.names[id];
-    if (detail_ == Detail::kNothing) {
-      const StringId other = to_.names.Intern(kOtherProcesses);
+    const StringId other = to_.names.Intern(kOtherProcesses);
+    if (detail_ == Detail::kNothing)
       return to_.names.Intern(Task{.process = other, .thread = other, .kind = task.kind});
-    }
     return to_.names.Intern(Task{.pid = detail_ == Detail::kProcess ? task.pid : 0,
-                                 .process = import_(task.process),
-                                 .thread = to_.names.Intern(kOtherProcesses),
+                                 .process = detail_ == Detail::kCgroup ? other : import_(task.process),
+                                 .thread = other,
                                  .cgroup = import_(task.cgroup),
                                  .unit = import_(task.unit),
                                  .container = import_(task.container),
@@ -123,7 +122,7 @@ class Coarsener {
 bool MergeRareStacks(Profile& profile, size_t limit) {
   if (profile.MemoryBytes() <= limit) return false;
   const std::vector<uint32_t> order = HeaviestSamplesFirst(profile.samples());
-  for (const Detail detail : {Detail::kFunction, Detail::kProcess, Detail::kName, Detail::kNothing}) {
+  for (const Detail detail : {Detail::kFunction, Detail::kProcess, Detail::kName, Detail::kCgroup, Detail::kNothing}) {
     if (std::optional<Profile> smaller = Coarsener(profile, detail, limit).Run(order)) {
       profile = std::move(*smaller);
       break;
