@@ -1,7 +1,6 @@
 #include "cli/common/child.h"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -9,6 +8,7 @@
 #include <csignal>
 
 #include "cli/common/wait.h"
+#include "profd/base/pidfd.h"
 
 namespace profd {
 namespace {
@@ -30,7 +30,7 @@ namespace {
 }  // namespace
 
 Result<UniqueFd> WatchProcess(pid_t pid) {
-  UniqueFd watch(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  UniqueFd watch = OpenPidfd(pid);
   if (watch) return watch;
   if (errno == ESRCH) return Fail("there is no process {}", pid);
   if (errno == EINVAL || errno == ENOENT) return Fail("{} is a thread: give the id of its process", pid);

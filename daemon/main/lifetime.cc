@@ -5,12 +5,12 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <csignal>
 
 #include "profd/base/file.h"
+#include "profd/base/pidfd.h"
 
 namespace profd {
 
@@ -40,7 +40,7 @@ Lifetime::Lifetime(bool is_private) : is_private_(is_private) {
   for (const int number : {SIGTERM, SIGINT, SIGHUP}) sigaddset(&signals, number);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
   signals_.Reset(signalfd(-1, &signals, SFD_CLOEXEC));
-  if (is_private) parent_.Reset(static_cast<int>(syscall(SYS_pidfd_open, getppid(), 0)));
+  if (is_private) parent_ = OpenPidfd(getppid());
 }
 
 Lifetime::Event Lifetime::Wait(std::optional<Duration> timeout) const {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -11,6 +10,7 @@
 #include "daemon/probe/probe_session.h"
 #include "profd/base/file.h"
 #include "profd/base/log.h"
+#include "profd/base/pidfd.h"
 #include "profd/base/unique_fd.h"
 #include "profd/base/units.h"
 
@@ -52,7 +52,7 @@ Result<HeldCommand> LoadCommand(int32_t pid) {
 
 Result<std::string> Probe(const ProbeRequest& request) {
   const bool kernel = request.target == "kernel";
-  const UniqueFd process(kernel ? -1 : static_cast<int>(syscall(SYS_pidfd_open, request.pid, 0)));
+  const UniqueFd process = kernel ? UniqueFd() : OpenPidfd(request.pid);
   if (!kernel && !process) return Fail("there is no process {}", request.pid);
   std::optional<HeldCommand> command;
   if (request.target == "held") PROFD_TRY(LoadCommand(request.pid).map([&](HeldCommand held) { command = held; }));

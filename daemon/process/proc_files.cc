@@ -1,6 +1,5 @@
 #include "daemon/process/proc_files.h"
 
-#include <sys/syscall.h>
 #include <sys/sysmacros.h>
 
 #include <charconv>
@@ -9,6 +8,7 @@
 #include <fstream>
 
 #include "profd/base/file.h"
+#include "profd/base/pidfd.h"
 #include "profd/base/text.h"
 #include "profd/base/unique_fd.h"
 
@@ -27,7 +27,7 @@ std::optional<uint64_t> TakeHexAfter(char separator, std::string_view& text) {
 
 // /proc can belong to an outer pid namespace, where our number for a process is another's. A pidfd knows both.
 std::optional<std::string> ProcessFolder(int32_t pid) {
-  const UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  const UniqueFd process = OpenPidfd(pid);
   if (!process) return std::nullopt;
   const Result<std::string> info = ReadFile(fmt::format("/proc/thread-self/fdinfo/{}", process.get()));
   const std::vector<int64_t> number = StatusNumbers(info.value_or(""), "Pid");
