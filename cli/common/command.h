@@ -7,11 +7,10 @@
 #include <vector>
 
 #include "cli/common/options.h"
+#include "profd/base/default_socket.h"
 #include "profd/base/result.h"
 
 namespace profd {
-
-inline constexpr std::string_view kDefaultSocket = "/run/profd/profd.sock";
 
 // The options that every command takes.
 struct Globals {

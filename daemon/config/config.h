@@ -7,6 +7,7 @@
 
 #include "daemon/collect/collector.h"
 #include "daemon/push/push_options.h"
+#include "profd/base/default_socket.h"
 #include "profd/http/server.h"
 
 namespace profd {
@@ -15,7 +16,7 @@ namespace profd {
 inline constexpr std::string_view kDefaultConfigPath = "/etc/profd/profd.yaml";
 
 struct Config {
-  std::string socket = "/run/profd/profd.sock";
+  std::string socket = std::string(kDefaultSocket);
   std::string state_dir = "/var/lib/profd";
   CollectorOptions collector;
   std::optional<TcpAddress> listen = TcpAddress{"127.0.0.1", 14099};
