@@ -11,7 +11,7 @@
 #include <filesystem>
 #include <queue>
 
-#include "profd/base/file.h"
+#include "profd/base/sample_rate.h"
 #include "profd/base/unique_fd.h"
 #include "profd/base/units.h"
 
@@ -28,8 +28,7 @@ constexpr size_t kMostSampledThreads = 400;
 
 // Half of the rate at which the kernel would start to drop samples.
 Duration UnthrottledPeriod() {
-  const std::string text = ReadFile("/proc/sys/kernel/perf_event_max_sample_rate").value_or("");
-  const auto rate = ParseDecimal<int64_t>(std::string_view(text).substr(0, text.find('\n')));
+  const auto rate = KernelMaxSampleRate();
   return rate > 0 ? Duration(std::chrono::seconds(2)) / *rate : Duration();
 }
 

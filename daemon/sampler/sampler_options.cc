@@ -1,9 +1,8 @@
 #include "daemon/sampler/sampler_options.h"
 
-#include <cstdlib>
-
 #include "daemon/sampler/event_kind.h"
 #include "profd/abi/control.h"
+#include "profd/base/sample_rate.h"
 
 namespace profd {
 namespace {
@@ -17,8 +16,7 @@ constexpr size_t kLargestStackCopy = 1 * kMiB;
 
 Result<> CheckFrequency(int frequency) {
   if (frequency < 1) return Fail("the frequency must be at least 1 Hz, not {}", frequency);
-  const auto setting = ReadFile("/proc/sys/kernel/perf_event_max_sample_rate");
-  const int64_t kernel_limit = setting ? std::strtoll(setting->c_str(), nullptr, 10) : kMaxFrequency;
+  const int64_t kernel_limit = KernelMaxSampleRate().value_or(kMaxFrequency);
   if (frequency <= std::min<int64_t>(kernel_limit, kMaxFrequency)) return {};
   if (kernel_limit < kMaxFrequency) {
     return Fail(
