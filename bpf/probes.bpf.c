@@ -163,9 +163,10 @@ static __always_inline void nest(const struct Hit* hit) {
   struct Nesting* nesting = find_nesting(hit, function);
   if (nesting && hit->frame < nesting->outermost_frame) {
     nesting->depth++;
-  } else if ((nesting = slot_for(&nestings, hit->owner, function))) {
-    *nesting = (struct Nesting){hit->owner, hit->frame, bpf_ktime_get_ns(), function, 1};
+    return;
   }
+  nesting = slot_for(&nestings, hit->owner, function);
+  if (nesting) *nesting = (struct Nesting){hit->owner, hit->frame, bpf_ktime_get_ns(), function, 1};
 }
 
 static __always_inline void count_caller(const struct ProbeCaller* caller, u64 weight) {
@@ -366,7 +367,8 @@ int sample(struct bpf_perf_event_data* ctx) {
   const u64 cost = hit.control->sample_cost_ns + break_step(hit.control);
   struct Owner* owner = add_overhead(hit.owner, cost);
   if (owner) owner->sampling_ns += cost;
-  if ((hit.counts = at(&counts, kProbeMaxFunctions))) hit.counts->spent_ns += cost;
+  hit.counts = at(&counts, kProbeMaxFunctions);
+  if (hit.counts) hit.counts->spent_ns += cost;
 
   const u64 ip = user->ip;
   const u32* found = bpf_map_lookup_elem(&shadows, &ip);

@@ -6,7 +6,7 @@
 namespace profd {
 
 struct Accounting {
-  bool samples_time = true;  // else samples count events, and keep their own weights
+  bool samples_time = true;       // else samples count events, and keep their own weights
   bool interrupts_apart = false;  // the kernel leaves interrupts out of a thread's CPU time
 };
 

@@ -12,6 +12,8 @@
 #include "daemon/probe/kernel_functions.h"
 #include "daemon/probe/probe_cost.h"
 #include "daemon/probe/probe_target.h"
+#include "daemon/sampler/host_check.h"
+#include "profd/base/near_names.h"
 #include "profd/profile/dictionary.h"
 
 namespace profd {
@@ -39,7 +41,10 @@ class KernelTarget : public ProbeTarget {
   Result<> Calibrate() {
     unprobed_ = TypicalCallTime(CallEmptyKernelFunction);
     std::vector<std::string> problems;
+    const Result<> ftrace = CheckFtraceIsOn();
+    if (!ftrace) problems.push_back(ftrace.error().message);
     for (const bool fentry : {true, false}) {
+      if (!ftrace) break;
       auto probe = Prepare(kEmptyKernelFunction, fentry, MechanismSlot(fentry), {});
       if (!probe) {
         problems.push_back(probe.error().message);
@@ -48,10 +53,8 @@ class KernelTarget : public ProbeTarget {
       mechanisms_[fentry].emplace(std::move(*probe), ProbeCost{});
       mechanisms_[fentry]->cost = MeasureCost(fentry);
       if (tables_.Counts(MechanismSlot(fentry)).timed > 0) continue;
-      // Switched off, probes still attach, and every function would seem never to be called.
       mechanisms_[fentry].reset();
-      problems.push_back(fmt::format("{}: attaches but never fires, as when the sysctl kernel.ftrace_enabled is 0",
-                                     fentry ? "fentry" : "kprobe"));
+      problems.push_back(fmt::format("{}: attaches but never fires", fentry ? "fentry" : "kprobe"));
     }
     if (mechanisms_[0] || mechanisms_[1]) return {};
     return Fail(

@@ -57,6 +57,11 @@ bool UserReadsAreSafe(std::string_view release, std::string_view version, std::s
   return real >= KernelVersion{6, 3, 10} || (real >= KernelVersion{6, 1, 36} && real < KernelVersion{6, 2, 0});
 }
 
+Result<> CheckFtraceIsOn() {
+  if (ReadFile("/proc/sys/kernel/ftrace_enabled").value_or("") != "0\n") return {};
+  return Fail("the sysctl kernel.ftrace_enabled is 0");
+}
+
 bool UserReadsAreSafe() {
   const utsname names = Uname();
   return UserReadsAreSafe(names.release, names.version, ReadFile("/proc/version_signature").value_or(""));

@@ -14,4 +14,8 @@ Result<> CheckHost();
 bool UserReadsAreSafe(std::string_view release, std::string_view version, std::string_view ubuntu_signature);
 bool UserReadsAreSafe();
 
+// With ftrace switched off, a probe on a kernel function attaches but never fires. On 6.1 it also leaves a stale
+// flag, over which the kernel later shuts ftrace down for good.
+Result<> CheckFtraceIsOn();
+
 }  // namespace profd

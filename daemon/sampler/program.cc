@@ -132,7 +132,7 @@ void Program::ChooseHooks(const SamplerOptions& options, const KernelStacks& ker
 
   const bool tracepoint = hooks.Use(options.off_cpu_stacks, {programs.on_resume});
   if (options.off_cpu_stacks && !tracepoint) resume_probe_ = kernel.Find("finish_task_switch").name;
-  if (access("/sys/bus/event_source/devices/kprobe", F_OK) != 0) resume_probe_.clear();
+  if (access("/sys/bus/event_source/devices/kprobe", F_OK) != 0 || !CheckFtraceIsOn()) resume_probe_.clear();
   bpf_program__set_autoload(programs.on_resume_probe, !resume_probe_.empty());
   bpf_program__set_autoload(programs.sweep_stacks, options.off_cpu_stacks);
   report(kWaitStacksFeature, tracepoint || !resume_probe_.empty(), tracepoint ? "sched_exit_tp" : "kprobe",

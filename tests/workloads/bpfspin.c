@@ -16,7 +16,7 @@ static int bpf(int command, union bpf_attr* attributes) {
 static int load(const char* name) {
   const struct bpf_insn count_up[] = {
       {.code = BPF_ALU64 | BPF_MOV | BPF_K, .imm = 0},
-      {.code = BPF_ALU64 | BPF_ADD | BPF_K, .imm = 1},
+      {.code = BPF_ALU64 | BPF_ADD, .imm = 1},
       {.code = BPF_JMP | BPF_JLT | BPF_K, .off = -2, .imm = 2000},
       {.code = BPF_JMP | BPF_EXIT},
   };

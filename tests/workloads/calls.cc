@@ -89,10 +89,12 @@ int main(int argc, char** argv) {
     std::thread(shapes::FirstCaller).detach();
     pthread_exit(nullptr);
   }
-  if (argc > 1) dprintf(STDOUT_FILENO, "address %lu\n", reinterpret_cast<unsigned long>(&Hot));
-  for (long calls = 0; argc > 1; ++calls) {
-    Hot();
-    if (calls % 10000000 == 0) dprintf(STDOUT_FILENO, "calls %ld\n", calls);
+  if (argc > 1) {
+    dprintf(STDOUT_FILENO, "address %lu\n", reinterpret_cast<unsigned long>(&Hot));
+    for (long calls = 0;; ++calls) {
+      Hot();
+      if (calls % 10000000 == 0) dprintf(STDOUT_FILENO, "calls %ld\n", calls);
+    }
   }
   std::jthread other(shapes::FirstCaller);
   int caught = 0;

@@ -13,11 +13,11 @@ static int sockets[2];
 static pthread_mutex_t never_released = PTHREAD_MUTEX_INITIALIZER;
 
 // Adds the time that `call` spends off the CPU to `total`.
-#define OFF_CPU(total, call)                \
-  do {                                      \
-    long before = wall_us() - cpu_us();     \
-    call;                                   \
-    total += wall_us() - cpu_us() - before; \
+#define OFF_CPU(total, call)                  \
+  do {                                        \
+    long before = wall_us() - cpu_us();       \
+    call;                                     \
+    (total) += wall_us() - cpu_us() - before; \
   } while (0)
 
 FRAME static void wait_on_timer(void) { OFF_CPU(timer_us, usleep(20000)); }

@@ -169,19 +169,21 @@ TEST_F(Driver, AWriterThatAlwaysFindsTheItemPendingStillSharesIt) {
 TEST_F(Driver, WritebackIsChargedToTheCgroupThatDirtiedThePages) {
   WriteText(CgroupMount() + "/cgroup.subtree_control", "+memory +io");
   const TempDir disk;
-  const Cgroup writer;
+  // At the top, as only there can a new cgroup have a memory controller of its own under systemd.
+  const std::string writer = "/dirtying";
+  std::filesystem::create_directory(CgroupMount() + writer);
   OutputOf(
       {"sh", "-ec",
        "truncate -s 64M image; mkfs.ext4 -q -b 1024 -O ^has_journal image; mkdir files; mount -o loop image files"},
       {.directory = disk.path()});
-  const Outcome written =
-      writer.Run({"sh", "-ec", "head -c 24M /dev/zero > files/zeros; sync -f files"}, {.directory = disk.path()});
+  const Outcome written = RunCommand({"sh", "-ec", "head -c 24M /dev/zero > files/zeros; sync -f files"},
+                                     {.directory = disk.path(), .cgroup_directory = CgroupMount() + writer});
   OutputOf({"umount", disk.Path("files")});
   ASSERT_TRUE(written.ok()) << written;
 
   const Folded flushing = Dump({"--charge", "cause", "--focus", "^ext4_(do_)?writepages$", "--workqueue", "writeback"});
   ASSERT_GT(flushing.Total(), 0);
-  EXPECT_EQ(flushing.OfProcess("[cgroup " + writer.path() + "]").Total(), flushing.Total()) << flushing;
+  EXPECT_EQ(flushing.OfProcess("[cgroup " + writer + "]").Total(), flushing.Total()) << flushing;
 }
 
 }  // namespace
