@@ -13,7 +13,6 @@
 #include "daemon/probe/probe_cost.h"
 #include "daemon/probe/probe_target.h"
 #include "daemon/sampler/host_check.h"
-#include "profd/base/near_names.h"
 #include "profd/profile/dictionary.h"
 
 namespace profd {
