@@ -105,14 +105,28 @@ static __always_inline void* slot_for(void* table, u64 owner, u64 detail) {
   return at(table, ((mixed ^ (mixed >> 29)) * golden) >> (64 - TABLE_BITS));
 }
 
-static __always_inline struct Call* call_slot(const struct Hit* hit) {
-  return slot_for(&calls, hit->owner, hit->frame * kProbeSlots + hit->site->function);
+// A call has a second place, so that two calls in progress seldom push one another out.
+static __always_inline struct Call* call_slot(const struct Hit* hit, bool second) {
+  const u64 detail = hit->frame * kProbeSlots + hit->site->function;
+  return slot_for(&calls, hit->owner, second ? ~detail : detail);
+}
+
+static __always_inline bool holds_call(const struct Call* call, const struct Hit* hit) {
+  return call && call->owner == hit->owner && call->frame == hit->frame && call->function == hit->site->function &&
+         call->start_ns >= hit->control->since_ns;
 }
 
 static __always_inline struct Call* find_call(const struct Hit* hit) {
-  struct Call* call = call_slot(hit);
-  if (!call || call->owner != hit->owner || call->frame != hit->frame) return NULL;
-  return call->function == hit->site->function && call->start_ns >= hit->control->since_ns ? call : NULL;
+  struct Call* call = call_slot(hit, false);
+  if (holds_call(call, hit)) return call;
+  call = call_slot(hit, true);
+  return holds_call(call, hit) ? call : NULL;
+}
+
+static __always_inline struct Call* place_for_call(const struct Hit* hit) {
+  struct Call* first = call_slot(hit, false);
+  const bool taken = first && first->owner && first->start_ns >= hit->control->since_ns;
+  return taken ? call_slot(hit, true) : first;
 }
 
 static __always_inline u64 current_thread(void) {
@@ -192,7 +206,7 @@ static __always_inline void begin_call(const struct Hit* hit) {
     nest(hit);
   }
   const struct Owner* owner = add_overhead(hit->owner, hit->site->cost_ns);
-  call = call_slot(hit);
+  if (!call) call = place_for_call(hit);
   if (!call || !owner) return;
   *call = (struct Call){
       .owner = hit->owner,
