@@ -108,7 +108,7 @@ class Apportioner {
 
   void BookUnsampled(Segment& segment, TaskId task, TimeType type, int64_t time) {
     const auto recent = std::ranges::find(segment.recent, type, &Piece::type);
-    if (recent == segment.recent.end() || recent->trace() == nullptr || time > kLendingMargin * recent->value ||
+    if (recent == segment.recent.end() || !recent->MayRecur() || time > kLendingMargin * recent->value ||
         writer_.IsInterruptWork(*recent)) {
       lending_.Ask(segment.thread, type, time);
       return;

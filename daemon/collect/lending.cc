@@ -65,8 +65,7 @@ void Lending::SettlePool(const PoolKey& key, Pool& pool, const Book& book) {
     book(borrower.thread, nullptr, {.value = borrower.wanted, .type = static_cast<TimeType>(key.type)});
   }
   for (Lender& lender : lenders) {
-    // Queued work says nothing about later work, and its cause may be gone by then.
-    if (lender.piece.trace()->key.cause.kind == kAbiNoWork) pool.earlier_lenders.push_back(std::move(lender));
+    if (lender.piece.MayRecur()) pool.earlier_lenders.push_back(std::move(lender));
   }
 }
 

@@ -31,6 +31,8 @@ struct Piece {
 
   // Null for a wait whose stack could not be taken.
   Trace* trace() const { return (wait ? wait->trace : sampled).get(); }
+  // Whether its stack can stand for later time. Queued work cannot: its module or its cause may be gone by then.
+  bool MayRecur() const { return trace() != nullptr && trace()->key.cause.kind == kAbiNoWork; }
 };
 
 // A thread between two reports of its totals.

@@ -122,13 +122,28 @@ TEST_F(Assembling, ABusyThreadLendsNothingToAQuietOne) {
 }
 
 TEST_F(Assembling, ASliceTooShortForASampleUsesTheThreadsLastOneWhileThatIsFresh) {
-  for (int i = 0; i < 50; ++i) SendSample(one_, "loop");
+  const auto unsampled = [&] {
+    const Profile profile = EndSlice();
+    const auto stack = profile.names[profile.samples().front().key.stack];
+    return !stack.empty() && profile.names[profile.names[stack.front()].function] == kNotSampledFrame;
+  };
+  for (int i = 0; i < 50; ++i) {
+    assembler_->OnStack({{.header = {.kind = kAbiSample}, .thread = one_, .weight = 20 * kMs, .softirq = -1}});
+  }
   SendTotals(one_, 1000 * kMs, {.usage = {.running = 1000 * kMs}});
   EndSlice();
   SendTotals(one_, 1010 * kMs, {.usage = {.running = 1010 * kMs}});
-  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, "loop"), 10 * kMs);
+  EXPECT_FALSE(unsampled());
   SendTotals(one_, 9000 * kMs, {.usage = {.running = 1020 * kMs}});
-  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, ""), 10 * kMs);
+  EXPECT_TRUE(unsampled());
+}
+
+TEST_F(Assembling, QueuedWorkNeverStandsForLaterTime) {
+  SendSample(one_, "item");
+  SendTotals(one_, 20 * kMs, {.usage = {.running = 20 * kMs}});
+  EndSlice();
+  SendTotals(one_, 21 * kMs, {.usage = {.running = 21 * kMs}});
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, ""), kMs);
 }
 
 TEST_F(Assembling, ASweepsReportThatAnExitOvertookIsNotCountedTwice) {
