@@ -19,6 +19,8 @@ int64_t Advance(T& booked, uint64_t reported) {
   return step;
 }
 
+bool ShowsStartFunction(const TraceRef& trace) { return trace && trace->named.start_function != StringId::kEmpty; }
+
 double ChanceOf(uint64_t length, uint64_t threshold) {
   return length >= threshold ? 1 : static_cast<double>(length) / static_cast<double>(threshold);
 }
@@ -57,9 +59,7 @@ Ledger::Span& Ledger::SpanOf(const AbiThread& thread, const TraceRef& trace, con
   std::unique_ptr<Span>& span = spans_[thread.span];
   if (!span) span = std::make_unique<Span>();
   span->thread = thread;
-  // A thread's first stack can be from before it reached its start function.
-  const bool shows_origin = span->origin && span->origin->named.start_function != StringId::kEmpty;
-  if (!shows_origin && record.user_state == kAbiUserWhole) span->origin = trace;
+  if (!ShowsStartFunction(span->origin) && record.user_state == kAbiUserWhole) span->origin = trace;
   return *span;
 }
 
@@ -115,6 +115,11 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   if (forgotten) Release(span);
   span.booked_until = std::max<uint64_t>(span.booked_until, totals.span_began);
 
+  // A thread's first and last stacks can be from outside its start function.
+  if (!ShowsStartFunction(span.origin) && !span.samples.empty()) {
+    const TraceRef& middle = span.samples[span.samples.size() / 2].sampled;
+    if (middle->key.user_state == kAbiUserWhole) span.origin = middle;
+  }
   Segment segment{.thread = totals.thread, .origin = span.origin, .pieces = std::exchange(span.samples, {})};
   TakeTimes(span, totals, segment);
   TakeCounters(span, totals, segment);
