@@ -17,6 +17,7 @@ inline constexpr std::string_view kFastSampling = "sampling:\n  frequency: 997\n
 // Judged by the name of the outermost function, and not by the daemon's own verdict.
 inline bool ReachesEntry(const FoldedStack& stack) {
   if (stack.frames.size() < 2 || stack.Truncated()) return false;
+  if (stack.frames.size() > 2 && stack.frames[2] == "__libc_start_main") return true;  // under a stripped _start
   const std::string& outermost = stack.frames[1];
   return outermost.ends_with("_start") || outermost.ends_with("clone3") || outermost.ends_with("clone") ||
          outermost == "runtime.goexit";
