@@ -12,6 +12,7 @@ run_test_program() {
   cat "$log.tests" >> "$results/all"
   if ((status != 0)); then
     grep -avE '^\[( RUN      |       OK )\]' "$log"
+    grep -a -m 5 -A 4 ': Failure$' "$log" | cut -c 1-300 >> "$results/reasons"
     # A crash or a sanitizer's report leaves no FAILED line.
     grep -q ^FAILED "$log.tests" ||
       note_failure "$name: exit status $status after $(grep -a '^\[ RUN ' "$log" | tail -n 1 | cut -c 14-)"
@@ -23,8 +24,10 @@ run_test_program() {
 
 count() { grep -c "^$1 " "$results/all" || true; }
 
+# Repeats why tests failed, for whoever sees only the end of the output.
 summarise() {
-  touch "$results/all"
+  touch "$results"/{all,reasons}
+  cat "$results/reasons"
   grep -v '^OK ' "$results/all" || true
   echo "$(count OK) passed, $(count FAILED) failed, $(count SKIPPED) skipped"
   [[ $(count FAILED) == 0 ]]
