@@ -45,6 +45,18 @@ int BPF_PROG(on_fork, struct task_struct* child) {
   return 0;
 }
 
+static __always_inline void begin_program(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
+                                          u64 now) {
+  // The old span's last report has this time, which the scheduler has yet to add to its count.
+  u64 booked_ahead = thread->span ? uncounted_runtime(thread, task->se.sum_exec_runtime, now) : 0;
+  end_span(task, thread, scratch, now);
+  thread->stack_top = 0;
+  if (thread->following == kFollowedFromExec) thread->following = kFollowed;
+  review_scope(task, thread, scratch, now);
+  thread->usage_before.running += booked_ahead;
+  thread->runtime_at_arrival += booked_ahead;
+}
+
 // A name under which a thread ran for less than this gives way to the next one.
 enum { kNamingTime = 10000000 };
 
@@ -57,10 +69,7 @@ int BPF_PROG(on_rename, struct task_struct* task) {
   u64 now = bpf_ktime_get_ns();
   if (settings.counter_count) credit_counters(task);
   if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
-    end_span(task, thread, scratch, now);
-    thread->stack_top = 0;
-    if (thread->following == kFollowedFromExec) thread->following = kFollowed;
-    review_scope(task, thread, scratch, now);
+    begin_program(task, thread, scratch, now);
   } else if (thread->span && task->se.sum_exec_runtime - thread->runtime_at_rename > kNamingTime) {
     thread->runtime_at_rename = task->se.sum_exec_runtime;
     send_totals(task, thread, scratch, now, 0);
@@ -69,12 +78,16 @@ int BPF_PROG(on_rename, struct task_struct* task) {
   return 0;
 }
 
+enum { kBriefLife = 2000000 };
+
 // A thread can be reaped, and so missed by a sweep, while it still waits for a CPU on which to make its last switch.
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_thread_exit, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
-  bool crowded = ring_used() > settings.ring_size / 4;  // then the room is for the final reports
-  struct Scratch* scratch = thread && thread->span && !crowded ? take_scratch() : NULL;
+  if (!thread || !thread->span) return 0;
+  // In a storm of brief threads, the room is for their last reports.
+  bool brief = task->se.sum_exec_runtime - thread->usage_before.running < kBriefLife;
+  struct Scratch* scratch = brief && ring_used() > settings.ring_size / 4 ? NULL : take_scratch();
   if (!scratch) return 0;
   if (settings.counter_count) credit_counters(task);
   send_totals(task, thread, scratch, bpf_ktime_get_ns(), 0);

@@ -6,6 +6,13 @@
 
 __u64 last_span = 0;
 
+// Last reports that found the ring full, by span. No later report would make up for them.
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(key_size, sizeof(u64));
+} spilled_totals SEC(".maps");
+
 static __always_inline struct AbiUsage usage_of(struct task_struct* task) {
   return (struct AbiUsage){
       .running = task->se.sum_exec_runtime,
@@ -86,7 +93,14 @@ static __always_inline void send_totals(struct task_struct* task, struct Thread*
                                         u64 now, u64 flags) {
   fill_totals(task, thread, scratch, now);
   scratch->totals.flags = flags;
-  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag())) count_loss(kAbiTotalsLost);
+  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag()) == 0) return;
+  if (!(flags & kAbiSpanEnded)) {
+    count_loss(kAbiNoticeLost);
+  } else if (bpf_map_update_elem(&spilled_totals, &scratch->totals.thread.span, &scratch->totals, BPF_ANY)) {
+    count_loss(kAbiTotalsLost);
+  } else {
+    __sync_fetch_and_add(&counts.totals_spilled, 1);
+  }
 }
 
 static __always_inline void end_span(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,

@@ -30,6 +30,7 @@ class Assembler : public RecordSink {
 
   // A slice ends with a sweep of every thread's totals.
   void BeginSweep() { ledger_.BeginSweep(); }
+  void ReleaseSamples() { ledger_.ReleaseSamples(); }
   RawSlice EndSweep(std::span<const HandlerTime> handlers, MonoTime now);
   bool Settled(MonoTime time) const { return traces_->Settled(time); }
   // Counts the profile's stacks in `health`.

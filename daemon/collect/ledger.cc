@@ -222,6 +222,10 @@ void Ledger::Release(Span& span) {
   for (Piece& sample : std::exchange(span.samples, {})) slice_.loose.push_back({span.thread, std::move(sample)});
 }
 
+void Ledger::ReleaseSamples() {
+  for (const auto& [number, span] : spans_) Release(*span);
+}
+
 RawSlice Ledger::EndSweep() {
   sweeping_ = false;
   pending_bytes_ = 0;

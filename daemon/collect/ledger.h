@@ -21,6 +21,8 @@ class Ledger {
   // Every living thread reports its totals between these two.
   void BeginSweep() { sweeping_ = true; }
   RawSlice EndSweep();
+  // For the last slice: files the samples that are still waiting for their thread's totals.
+  void ReleaseSamples();
 
   // Roughly what has piled up since the last sweep.
   size_t PendingBytes() const { return pending_bytes_; }

@@ -51,7 +51,7 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& option
   auto sampler = Sampler::Start(options.sampler, self->assembler_->kernel(), options.memory_limit, *self->assembler_);
   PROFD_TRY(sampler);
   self->sampler_ = std::move(*sampler);
-  self->accounting_ = {.samples_time = FindEventKind(options.sampler.event)->IsClock(),
+  self->accounting_ = {.samples_time = self->sampler_->event().IsClock(),
                        .interrupts_apart = self->sampler_->accounts_interrupt_time()};
   self->rates_.emplace(*self->sampler_, self->options_);
   self->sweeper_.emplace(*self->sampler_, [wake] { eventfd_write(wake, 1); });
@@ -124,9 +124,10 @@ void Pipeline::EndSlice(bool ends_window, std::function<void()> done) {
   const WallTime wall = WallNow();
   assembler_->BeginSweep();
   slice.sweep_ticket = Sweep();
+  if (finishing_) assembler_->ReleaseSamples();
   slice.raw = assembler_->EndSweep(slice.counts.handlers, now);
   slice.deadline = MonoNow() + options_.naming_patience;
-  slice.info = {.measure = FindEventKind(options_.sampler.event)->measure(),
+  slice.info = {.measure = sampler_->event().measure(),
                 .period = accounting_.samples_time ? std::nano::den / rates_->frequency() : 1,
                 .range = {std::exchange(slice_began_on_wall_, wall), wall},
                 .observed = now - std::exchange(slice_began_, now),

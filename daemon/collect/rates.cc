@@ -13,7 +13,7 @@ constexpr std::chrono::minutes kLongestBurst{10};
 }  // namespace
 
 Result<> Rates::StartBurst(const Burst& burst, MonoTime now) {
-  if (!FindEventKind(options_.sampler.event)->IsClock()) return Fail("a burst needs a daemon that samples CPU time");
+  if (!sampler_.event().IsClock()) return Fail("a burst needs a daemon that samples CPU time");
   PROFD_TRY(CheckFrequency(burst.frequency));
   if (burst.frequency <= options_.sampler.frequency) {
     return Fail("the daemon samples at {} Hz already; ask for a higher rate", options_.sampler.frequency);

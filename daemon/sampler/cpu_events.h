@@ -23,6 +23,7 @@ class CpuEvents {
   void Disable();
   void ReadSideBand(MonoTime until, SideBandBatch& batch);
 
+  const EventKind& event() const { return event_; }
   int cpus() const { return static_cast<int>(cpus_.size()); }
   Feature NmiFeature() const;
 

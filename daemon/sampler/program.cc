@@ -3,6 +3,7 @@
 #include <bpf/btf.h>
 
 #include <array>
+#include <bit>
 #include <cstdio>
 #include <cstdlib>
 
@@ -35,6 +36,11 @@ void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
   // An LRU map lends each CPU entries in batches of 128.
   const uint32_t recent = std::max(1024U, 256 * cpus);
   bpf_map__set_max_entries(skeleton.maps.ring, skeleton.rodata->settings.ring_size);
+  // Up to twice the ring's memory, which is taken only while it is in use.
+  const size_t totals_size = TotalsSize(skeleton.rodata->settings);
+  bpf_map__set_value_size(skeleton.maps.spilled_totals, totals_size);
+  bpf_map__set_max_entries(skeleton.maps.spilled_totals,
+                           std::bit_floor(2 * skeleton.rodata->settings.ring_size / totals_size));
   bpf_map__set_max_entries(skeleton.maps.known_cgroups, recent);
   bpf_map__set_max_entries(skeleton.maps.items, 2 * recent);
   bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 16 * cpus);

@@ -88,12 +88,9 @@ void Sampler::Deliver(const AbiHeader& header) {
   const MonoTime time = KernelTime(header.time);
   if (time > side_band_read_) ReadSideBand();
   switch (header.kind) {
-    case kAbiTotals: {
-      AbiTotals totals{};
-      std::memcpy(&totals, &header, TotalsSize());
-      sink_.OnTotals(totals);
+    case kAbiTotals:
+      DeliverTotals(&header);
       break;
-    }
     case kAbiCgroup: {
       const auto& cgroup = reinterpret_cast<const AbiCgroup&>(header);
       sink_.OnCgroup(cgroup.id, cgroup.path[0] == '\0' ? "/" : cgroup.path);
@@ -133,18 +130,40 @@ void Sampler::ReopenChangedCpus() {
   });
 }
 
-size_t Sampler::TotalsSize() const {
-  return offsetof(AbiTotals, counters) + program_->rodata->settings.counter_count * sizeof(AbiCounter);
+void Sampler::DeliverTotals(const void* record) {
+  AbiTotals totals{};
+  std::memcpy(&totals, record, TotalsSize(program_->rodata->settings));
+  stacks_wanted_ |= (totals.flags & kAbiStackWanted) != 0;
+  sink_.OnTotals(totals);
+}
+
+Result<> Sampler::DeliverSpilledTotals() {
+  constexpr uint32_t kBatch = 256;
+  const uint64_t spilled = std::atomic_ref(program_->bss->counts.totals_spilled);
+  if (std::exchange(totals_spilled_, spilled) == spilled) return {};
+  const size_t size = TotalsSize(program_->rodata->settings);
+  std::array<uint64_t, kBatch> spans{};
+  std::vector<std::byte> records(kBatch * size);
+  uint32_t bucket = 0;
+  for (int status = 0; status != -ENOENT;) {
+    uint32_t count = kBatch;
+    status = bpf_map_lookup_and_delete_batch(bpf_map__fd(program_->maps.spilled_totals), &bucket, &bucket, spans.data(),
+                                             records.data(), &count, nullptr);
+    if (status != 0 && status != -ENOENT) return FailErrno("reading the totals of threads that have exited", -status);
+    Drain();  // first, as the ring has these threads' samples
+    for (uint32_t i = 0; i < count; ++i) DeliverTotals(&records[i * size]);
+  }
+  return {};
 }
 
 Result<bool> Sampler::SweepTotals() {
   sweep_wanted_ = false;
   const UniqueFd iterator = StartIterator(program_->links.sweep_totals);
   if (!iterator) return FailErrno("starting the task iterator");
-  const size_t size = TotalsSize();
+  const size_t size = TotalsSize(program_->rodata->settings);
   std::vector<std::byte> batch(size * (32 * kKiB / size));  // the kernel's own buffer is no larger
   size_t filled = 0;
-  bool stacks_wanted = false;
+  stacks_wanted_ = false;
   swept_threads_ = 0;
   while (true) {
     const ssize_t got = read(iterator.get(), batch.data() + filled, batch.size() - filled);
@@ -154,16 +173,13 @@ Result<bool> Sampler::SweepTotals() {
     if (got == 0) break;
     filled += got;
     size_t used = 0;
-    for (AbiTotals totals{}; used + size <= filled; used += size, ++swept_threads_) {
-      std::memcpy(&totals, batch.data() + used, size);
-      stacks_wanted |= (totals.flags & kAbiStackWanted) != 0;
-      sink_.OnTotals(totals);
-    }
+    for (; used + size <= filled; used += size, ++swept_threads_) DeliverTotals(&batch[used]);
     filled -= used;
     std::memmove(batch.data(), batch.data() + used, filled);
   }
   program_->bss->control.first_sweep = 0;
-  return stacks_wanted;
+  PROFD_TRY(DeliverSpilledTotals());
+  return stacks_wanted_;
 }
 
 Sampler::Swept Sampler::SweepStacks() const {

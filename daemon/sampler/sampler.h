@@ -50,6 +50,7 @@ class Sampler {
   KernelCounts Counts();
   // How many of the samples that the last Counts() included are yet to be delivered.
   int64_t SamplesInFlight() const { return counted_samples_ - delivered_samples_ + samples_after_count_; }
+  const EventKind& event() const { return events_->event(); }
   int cpus() const { return events_->cpus(); }
   bool accounts_interrupt_time() const { return program_.accounts_interrupt_time(); }
   std::vector<Feature> Features() const;
@@ -62,7 +63,8 @@ class Sampler {
   void ReadSideBand();
   void Deliver(const AbiHeader& header);
   void ReopenChangedCpus();
-  size_t TotalsSize() const;
+  void DeliverTotals(const void* record);
+  Result<> DeliverSpilledTotals();
 
   Program program_;
   RecordSink& sink_;
@@ -77,6 +79,8 @@ class Sampler {
   int64_t counted_samples_ = 0;
   int64_t delivered_samples_ = 0;
   int64_t samples_after_count_ = 0;
+  uint64_t totals_spilled_ = 0;
+  bool stacks_wanted_ = false;
   bool sweep_wanted_ = false;
 };
 

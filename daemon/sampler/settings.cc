@@ -44,6 +44,10 @@ int WaitStacksPerSecond(const SamplerOptions& options, int cpus) {
   return std::clamp(25 * cpus, 100, 2000);
 }
 
+size_t TotalsSize(const AbiSettings& settings) {
+  return offsetof(AbiTotals, counters) + (settings.counter_count * sizeof(AbiCounter));
+}
+
 std::string ScopePath(std::string_view cgroup) {
   std::string path = (std::filesystem::path(cgroup) / "").lexically_normal();
   if (const auto mount = CgroupMountPoint(); mount && path.starts_with(*mount + "/")) path.erase(0, mount->size());

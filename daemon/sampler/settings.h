@@ -7,6 +7,9 @@
 namespace profd {
 
 // What the BPF programs are to know of the options and of this machine.
+// Of an AbiTotals as it is sent.
+size_t TotalsSize(const AbiSettings& settings);
+
 Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStacks& kernel, size_t memory_limit);
 
 int OnlineCpus();

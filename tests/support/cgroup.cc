@@ -9,6 +9,7 @@
 #include "profd/base/text.h"
 #include "tests/support/check.h"
 #include "tests/support/files.h"
+#include "tests/support/truth.h"
 
 namespace profd::test {
 namespace {
@@ -50,6 +51,8 @@ Cgroup::~Cgroup() {
   const auto removed = [&] { return rmdir(directory.c_str()) == 0; };
   if (write(kill_switch.get(), "1", 1) != 1 || !WaitUntil(removed)) perror(directory.c_str());
 }
+
+int64_t Cgroup::CpuMicroseconds() const { return ParseTruth(ReadText(Directory() + "/cpu.stat")).at("usage_usec"); }
 
 Child Cgroup::Start(const Command& command, RunOptions options) const {
   options.cgroup_directory = Directory();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -22,6 +23,9 @@ class Cgroup {
   // As scope.cgroups and --cgroup take it.
   const std::string& path() const { return path_; }
   std::string Directory() const { return CgroupMount() + path_; }
+
+  // By the kernel's count, which has the ends of processes that their parents' counts miss.
+  int64_t CpuMicroseconds() const;
 
   Child Start(const Command& command, RunOptions options = {}) const;
   Outcome Run(const Command& command, const RunOptions& options = {}) const { return Start(command, options).Wait(); }

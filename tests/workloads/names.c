@@ -1,15 +1,8 @@
-// names [COUNT]: starts COUNT short-lived processes, each with a name of its own, and prints the CPU time of them all.
+// names [COUNT]: starts COUNT short-lived processes, each with a name of its own.
 #include "truth.h"
 
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
-
-static long used_us(int who) {
-  struct rusage usage;
-  getrusage(who, &usage);
-  return (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * 1000000 + usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
-}
 
 int main(int argc, char** argv) {
   for (int left = argc > 1 ? atoi(argv[1]) : 10000; left > 0; left--) {
@@ -20,5 +13,4 @@ int main(int argc, char** argv) {
     }
     wait(NULL);
   }
-  printf("cpu %ld\n", used_us(RUSAGE_SELF) + used_us(RUSAGE_CHILDREN));
 }

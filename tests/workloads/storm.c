@@ -1,4 +1,4 @@
-// storm SECONDS KIND [FOLDER]: work that strains a profiler, for that long. It prints the CPU time that it all took.
+// storm SECONDS KIND [FOLDER]: work that strains a profiler, for that long. It prints its own CPU time.
 //   execs     forks and execs as fast as it can
 //   binaries  writes a new program into FOLDER, runs it and deletes it
 //   stacks    runs under 131,072 different stacks
@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/sendfile.h>
 #include <sys/wait.h>
 
@@ -78,9 +77,5 @@ int main(int argc, char** argv) {
     if (strcmp(argv[2], "stacks") == 0) branch(rounds, 0);
     if (strcmp(argv[2], "names") == 0) run_under_new_name(rounds);
   }
-  struct rusage children;
-  getrusage(RUSAGE_CHILDREN, &children);
-  long children_us = ((children.ru_utime.tv_sec + children.ru_stime.tv_sec) * 1000000) + children.ru_utime.tv_usec +
-                     children.ru_stime.tv_usec;
-  printf("rounds %ld\ncpu %ld\n", rounds, cpu_us() + children_us);
+  printf("rounds %ld\ncpu %ld\n", rounds, cpu_us());
 }

@@ -56,6 +56,7 @@ struct AbiCounts {
   __u64 samples_sent;
   __u64 stacks_deferred;  // by the sleepable iterator, for want of room
   __u64 stacks_locked;    // sent without their user part, which the next sweep tries again
+  __u64 totals_spilled;
   __u64 lost[kAbiLossKinds];
 };
 

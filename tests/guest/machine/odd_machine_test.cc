@@ -68,7 +68,7 @@ TEST_F(OddMachine, ThrottlingIsReportedAndCostsNeitherTimeNorCounts) {
   const Cgroup spinning(daemon.cgroup(), "spinning");
   ASSERT_TRUE(spinning.Run({Workload("split"), "1"}).ok());
   EXPECT_GT(NumberIn(daemon.Profctl({"status", "--json"}), ".incidents.throttled_by_kernel"), 0);
-  const int64_t used = ParseTruth(ReadText(spinning.Directory() + "/cpu.stat")).at("usage_usec");
+  const int64_t used = spinning.CpuMicroseconds();
   EXPECT_NEAR(daemon.Dump({"--cgroup", spinning.path()}).Total(), used, used * 0.1);
   const Outcome threads = daemon.Profctl({"threads", "--json", "--thread", "wanderer"});
   EXPECT_NEAR(NumberIn(threads, R"(.rows[0].counters["page-faults"])"), truth.at("faults"), truth.at("faults") * 0.01);

@@ -60,7 +60,7 @@ TEST_F(Sampling, TimeStaysWithTheCgroupInWhichItWasSpent) {
   WriteText(second.Directory() + "/cgroup.procs", std::to_string(workload.pid()));
   ASSERT_TRUE(workload.Wait().ok());
   for (const Cgroup* cgroup : {&first, &second}) {
-    const int64_t used = ParseTruth(ReadText(cgroup->Directory() + "/cpu.stat")).at("usage_usec");
+    const int64_t used = cgroup->CpuMicroseconds();
     EXPECT_THAT(daemon.Dump({"--cgroup", cgroup->path()}).Total(), Within(10, used)) << cgroup->path();
   }
 }

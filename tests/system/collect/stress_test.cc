@@ -20,10 +20,9 @@ TEST_F(Stress, StormsKeepTheirTimeAndLeaveTheDaemonSound) {
   const Daemon daemon({.yaml = "limits: {memory: 64MiB}\nsampling: {frequency: 499}"});
   for (const std::string kind : {"execs", "binaries", "names"}) {
     const Cgroup cgroup(daemon.cgroup(), kind);
-    const Truth truth = ParseTruth(cgroup.Run({Workload("storm"), "1.5", kind, daemon.dir().path()}).out);
-    // A parent's count of its children misses the last of each one's exit.
+    ASSERT_TRUE(cgroup.Run({Workload("storm"), "1.5", kind, daemon.dir().path()}).ok());
     const int64_t booked = daemon.Dump({"--cgroup", cgroup.path()}).Total();
-    EXPECT_THAT(booked, Within(10, truth.at("cpu"))) << kind;
+    EXPECT_THAT(booked, Within(1, cgroup.CpuMicroseconds())) << kind;
     ExpectSound(daemon);
   }
 }
@@ -62,6 +61,20 @@ TEST_F(Stress, AStoppedDaemonCountsWhatItMissedAndLosesNoTime) {
   EXPECT_GT(SamplesLost(JsonOf(daemon, {"status"})), 0);
   EXPECT_THAT(daemon.Log(), testing::HasSubstr("samples lost to ring_full"));
   EXPECT_THAT(daemon.Dump().OfProcess("busy").Total(), Within(3, truth.at("cpu")));
+  ExpectSound(daemon);
+}
+
+TEST_F(Stress, ProcessesThatExitWhileTheRingIsFullKeepTheirTime) {
+  Daemon daemon({.yaml = "sampling: {frequency: 10000}\nlimits: {memory: 64MiB, cpu: off}"});
+  const Cgroup cgroup(daemon.cgroup(), "storm");
+  ASSERT_TRUE(cgroup.Run({Workload("storm"), "0.1", "execs"}).ok());
+  daemon.process().Signal(SIGSTOP);
+  ASSERT_TRUE(cgroup.Run({Workload("storm"), "2", "execs"}).ok());
+  daemon.process().Signal(SIGCONT);
+  const json status = JsonOf(daemon, {"status"});
+  EXPECT_GT(SamplesLost(status), 0);
+  EXPECT_EQ(status.at("incidents").at("thread_totals_lost"), 0);
+  EXPECT_THAT(daemon.Dump({"--cgroup", cgroup.path()}).Total(), Within(1, cgroup.CpuMicroseconds()));
   ExpectSound(daemon);
 }
 

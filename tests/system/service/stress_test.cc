@@ -62,8 +62,9 @@ TEST_F(Stress, AHundredClientsOfAllKindsHoldUpNeitherSamplingNorEachOther) {
 TEST_F(Stress, TenThousandProcessNamesKeepTheMetricsSmallAndTheirTotalRight) {
   const Daemon daemon({.yaml = "limits: {memory: 64MiB}", .http = true});
   const Cgroup unit(daemon.cgroup(), "storm.service");
-  const double truth = static_cast<double>(ParseTruth(unit.Run({Workload("names"), "10000"}).out).at("cpu")) / 1e6;
+  ASSERT_TRUE(unit.Run({Workload("names"), "10000"}).ok());
   const Series after_storm = Scrape(daemon);
+  const double truth = static_cast<double>(unit.CpuMicroseconds()) / 1e6;
   const Truth split = RunSplit(daemon, "0.3");
 
   const Series series = Scrape(daemon);

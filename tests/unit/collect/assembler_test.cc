@@ -72,6 +72,13 @@ TEST_F(Assembling, SamplesDivideTheTimeThatTheSchedulerCounted) {
   EXPECT_EQ(TimeAt(profile, TimeType::kBlocked, ""), 700 * kMs);
 }
 
+TEST_F(Assembling, TheLastSliceHasTheSamplesOfAThreadWhoseTotalsNeverCame) {
+  SendSample(one_, "hot");
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu), 0);
+  assembler_->ReleaseSamples();
+  EXPECT_EQ(TimeAt(EndSlice(), TimeType::kCpu, "hot"), 20 * kMs);
+}
+
 TEST_F(Assembling, ACertainWaitKeepsItsLengthBesideSampledOnes) {
   SendWait(one_, {kStart, kStart + (200 * kMs), kStart + (200 * kMs), 50 * kMs}, kAbiBlockedChosen, "rare");
   SendWait(one_, {kStart + (300 * kMs), kStart + (301 * kMs), kStart + (301 * kMs), 50 * kMs}, kAbiBlockedChosen,
