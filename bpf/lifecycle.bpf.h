@@ -72,7 +72,7 @@ int BPF_PROG(on_rename, struct task_struct* task) {
     begin_program(task, thread, scratch, now);
   } else if (thread->span && task->se.sum_exec_runtime - thread->runtime_at_rename > kNamingTime) {
     thread->runtime_at_rename = task->se.sum_exec_runtime;
-    send_totals(task, thread, scratch, now, 0);
+    if (!send_totals(task, thread, scratch, now, 0)) count_loss(kAbiNoticeLost);
   }
   release_scratch(scratch);
   return 0;
@@ -105,7 +105,9 @@ int BPF_PROG(on_cgroup_move, struct cgroup* cgroup, const char* path, struct tas
   u64 span_before = thread->span;
   review_scope(task, thread, scratch, now);
   if (thread->span) catch_up_with_state(task, thread, now);
-  if (thread->span && thread->span == span_before) send_totals(task, thread, scratch, now, 0);
+  if (thread->span && thread->span == span_before && !send_totals(task, thread, scratch, now, 0)) {
+    count_loss(kAbiNoticeLost);
+  }
   if ((thread->span || span_before) && BPF_CORE_READ(task, signal, nr_threads) > 1) send_notice(kAbiSweepWanted, NULL);
   release_scratch(scratch);
   return 0;

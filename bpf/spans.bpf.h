@@ -89,14 +89,16 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   thread->booked_cgroup = cgroup;
 }
 
-static __always_inline void send_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
+// False if the ring has no room.
+static __always_inline bool send_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                         u64 now, u64 flags) {
   fill_totals(task, thread, scratch, now);
   scratch->totals.flags = flags;
-  if (bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag()) == 0) return;
-  if (!(flags & kAbiSpanEnded)) {
-    count_loss(kAbiNoticeLost);
-  } else if (bpf_map_update_elem(&spilled_totals, &scratch->totals.thread.span, &scratch->totals, BPF_ANY)) {
+  return bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag()) == 0;
+}
+
+static __always_inline void spill_totals(struct Scratch* scratch) {
+  if (bpf_map_update_elem(&spilled_totals, &scratch->totals.thread.span, &scratch->totals, BPF_ANY)) {
     count_loss(kAbiTotalsLost);
   } else {
     __sync_fetch_and_add(&counts.totals_spilled, 1);
@@ -106,7 +108,7 @@ static __always_inline void send_totals(struct task_struct* task, struct Thread*
 static __always_inline void end_span(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                      u64 now) {
   if (!thread->span) return;
-  send_totals(task, thread, scratch, now, kAbiSpanEnded);
+  if (!send_totals(task, thread, scratch, now, kAbiSpanEnded)) spill_totals(scratch);
   thread->span = 0;
 }
 
