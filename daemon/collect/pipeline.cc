@@ -155,7 +155,7 @@ void Pipeline::PutOutReadySlices() {
 
 void Pipeline::PutOut(EndedSlice slice) {
   Profile profile = assembler_->Build(std::move(slice.raw), accounting_, MonoNow(), health_);
-  if (MergeRareStacks(profile, options_.memory_limit / 12)) last_short_of_memory_ = MonoNow();
+  if (MergeRareStacks(profile, options_.memory_limit / 16)) last_short_of_memory_ = MonoNow();
   const int64_t lost_before = samples_lost_;
   UpdateHealth(slice);
   loss_log_.Update(health_, MonoNow());

@@ -17,7 +17,7 @@ constexpr Duration kBriefQuery = std::chrono::minutes(2);
 constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more block
 
 size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
-size_t QueryMemory(const HistoryOptions& options) { return options.memory * 2 / 5; }
+size_t QueryMemory(const HistoryOptions& options) { return options.memory / 4; }
 
 bool NearOverflow(const Profile& profile) {
   double samples = 0;
@@ -45,7 +45,6 @@ void AddMatches(const Profile& part, bool is_coarse_enough, const Selector& sele
     selector.AddMatches(part, matches);
     AddCoarsened(matches, *sum.coarseness(), sum.profile());
   }
-  sum.Fit();
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ ArchiveOptions ToArchiveOptions(const HistoryOptions& options) {
   return {.directory = options.directory,
           .limits = {.max_size = options.max_size,
                      .max_age = options.max_age,
-                     .block_memory = options.memory / 5,
+                     .block_memory = options.memory / 8,
                      .roll_up = !options.keep_everything},
           .memory_size = options.keep_everything ? options.memory : options.memory / 4};
 }
@@ -162,7 +161,7 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   bool read_coarsely = !SelectsByIds(selection);
-  const Store::Visit add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
+  const auto add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
     if (cancelled && cancelled()) return Failure(Error{"the client has gone", ECANCELED});
     if (NearOverflow(answer)) {
       return Failure(Error{"the total is over 100 years of thread time; select less, or a shorter range", EINVAL});
@@ -171,13 +170,22 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
     covered.insert(covered.end(), ranges.begin(), ranges.end());
     return {};
   };
+  const Store::Visit add_stored = [&](Profile part, std::span<const TimeRange> ranges) -> Result<> {
+    PROFD_TRY(add(part, ranges));
+    part = {};  // fitting needs room for a copy of the sum
+    sum.Fit();
+    return {};
+  };
   for (auto [store, filter] : sources.stores) {
     filter.types = TypesOf(selection.type);
-    const Result<> read = store->Read(filter, add, read_coarsely ? &sum : nullptr);
+    const Result<> read = store->Read(filter, add_stored, read_coarsely ? &sum : nullptr);
     if (!read) return ReadFailure(store, read.error());
   }
   read_coarsely = false;
-  for (const SharedProfile& slice : sources.slices) PROFD_TRY(add(*slice, {&slice->info.range, 1}));
+  for (const SharedProfile& slice : sources.slices) {
+    PROFD_TRY(add(*slice, {&slice->info.range, 1}));
+    sum.Fit();
+  }
 
   std::ranges::copy(GapsIn(range, std::move(covered)), std::back_inserter(answer.info.gaps));
   std::ranges::sort(answer.info.gaps, {}, &TimeRange::start);

@@ -28,7 +28,7 @@ void PrepareProcess() {
 
   // By default each thread would keep its own peak, and large blocks would stay with the allocator.
   mallopt(M_ARENA_MAX, 2);
-  mallopt(M_MMAP_THRESHOLD, 512 * kKiB);
+  mallopt(M_MMAP_THRESHOLD, 128 * kKiB);
 
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);

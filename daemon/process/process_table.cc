@@ -7,7 +7,7 @@ namespace profd {
 namespace {
 
 constexpr Duration kRereadInterval = std::chrono::seconds(10);
-constexpr size_t kProgramBytes = sizeof(Program) + 96;
+constexpr size_t kProgramBytes = sizeof(Program) + 224;  // with its allocations and its place in the table
 constexpr size_t kCodeFileBytes = sizeof(CodeFile) + 64;
 constexpr size_t kMaxGaps = 64;
 

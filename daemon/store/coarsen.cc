@@ -14,8 +14,8 @@ constexpr double kFullShare = 0.6;
 constexpr double kAimedShare = 0.45;
 // Bytes of the limit for each thread that keeps its ids, and for each stack of a type that is kept at the least.
 // Where even that does not fit, it is names that fill the memory, and resampling cannot help.
-constexpr size_t kBytesPerThreadWithIds = 8 * kKiB;
-constexpr size_t kBytesPerLeastStack = 8 * kKiB;
+constexpr size_t kBytesPerThreadWithIds = 5 * kKiB;
+constexpr size_t kBytesPerLeastStack = 5 * kKiB;
 
 // Gives tasks that differ only in their ids one number.
 template <typename Names>
@@ -43,13 +43,15 @@ class TaskFolder {
 template <typename Names>
 std::vector<Sample> FoldSamples(std::span<const Sample> samples, TaskFolder<Names>& fold) {
   std::vector<Sample> folded;
-  boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> positions(samples.size());
-  for (auto [key, amount] : samples) {
+  PositionIndex positions;
+  for (const Sample& sample : samples) {
+    SampleKey key = sample.key;
     for (TaskId* task : {&key.task, &key.cause, &key.waker}) *task = fold(*task);
     key.cpu = kNoCpu;
-    const auto [position, added] = positions.try_emplace(key, folded.size());
-    if (added) folded.push_back({key, {}});
-    folded[position->second].amount += amount;
+    const uint32_t position =
+        positions.FindOrAdd(BytesHash()(key), [&](uint32_t known) { return folded[known].key == key; });
+    if (position == folded.size()) folded.push_back({key, {}});
+    folded[position].amount += sample.amount;
   }
   return folded;
 }

@@ -41,7 +41,7 @@ class Store {
   Result<> Trim(WindowId keep_whole);
 
   // Visits the sum of each run of matching windows, oldest first, with the range of each of those windows.
-  using Visit = std::function<Result<>(const Profile&, std::span<const TimeRange>)>;
+  using Visit = std::function<Result<>(Profile, std::span<const TimeRange>)>;
   // Sums that are bound for `destination` come as coarse as it is, which is much faster than coarsening them later.
   Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr);
 

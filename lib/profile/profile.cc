@@ -17,9 +17,10 @@ ThreadTotals& ThreadTotals::operator+=(const ThreadTotals& other) {
 }
 
 void Profile::Add(const SampleKey& key, Amount amount) {
-  const auto [entry, added] = sample_index_.try_emplace(key, samples_.size());
-  if (added) samples_.push_back({key, {}});
-  samples_[entry->second].amount += amount;
+  const uint32_t position =
+      sample_index_.FindOrAdd(BytesHash()(key), [&](uint32_t known) { return samples_[known].key == key; });
+  if (position == samples_.size()) samples_.push_back({key, {}});
+  samples_[position].amount += amount;
 }
 
 void Profile::AddThread(TaskId task, const ThreadTotals& totals) {
@@ -36,8 +37,8 @@ void Profile::Merge(const Profile& other) {
 }
 
 size_t Profile::MemoryBytes() const {
-  return names.MemoryBytes() + samples_.capacity() * sizeof(Sample) + threads_.capacity() * sizeof(ThreadRow) +
-         sample_index_.bucket_count() * (sizeof(SampleKey) + sizeof(uint32_t));
+  return names.MemoryBytes() + ResidentBytesOf(samples_) + ResidentBytesOf(threads_) + sample_index_.MemoryBytes() +
+         (thread_index_.bucket_count() * sizeof(decltype(thread_index_)::value_type));
 }
 
 void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {

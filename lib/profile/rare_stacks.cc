@@ -15,7 +15,7 @@ enum class Detail : uint8_t { kFunction, kProcess, kName, kCgroup, kNothing };
 // Shares of the limit. The rest is room to grow, so that merging stays rare.
 constexpr double kWholeStacksShare = 0.4;
 constexpr double kResultShare = 0.75;
-constexpr size_t kLimitBytesPerWholeThread = 4096;
+constexpr size_t kLimitBytesPerWholeThread = 3072;
 
 template <typename Weight>
 std::vector<uint32_t> HeaviestFirst(size_t count, Weight weight) {

@@ -3,10 +3,14 @@
 #include <algorithm>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <cstddef>
+#include <memory>
+#include <memory_resource>
 #include <span>
 #include <string_view>
 #include <type_traits>
 #include <vector>
+
+#include "profd/base/position_index.h"
 
 namespace profd {
 
@@ -28,6 +32,12 @@ struct BytesHash {
   }
 };
 
+// A large vector's spare capacity is pages that were never touched.
+template <typename T>
+size_t ResidentBytesOf(const std::vector<T>& values) {
+  return values.size() * sizeof(T);
+}
+
 // Numbers distinct values 0, 1, 2... Id 0 is T{}.
 template <typename Id, typename T>
 class Interner {
@@ -35,18 +45,18 @@ class Interner {
   Interner() { Intern(T{}); }
 
   Id Intern(const T& value) {
-    const auto [entry, added] = ids_.try_emplace(value, static_cast<Id>(values_.size()));
-    if (added) values_.push_back(value);
-    return entry->second;
+    const uint32_t id = index_.FindOrAdd(BytesHash()(value), [&](uint32_t known) { return values_[known] == value; });
+    if (id == values_.size()) values_.push_back(value);
+    return static_cast<Id>(id);
   }
   // Valid until the next Intern.
   const T& operator[](Id id) const { return values_[Index(id)]; }
   size_t size() const { return values_.size(); }
-  size_t MemoryBytes() const { return values_.capacity() * sizeof(T) + ids_.bucket_count() * (sizeof(T) + sizeof(Id)); }
+  size_t MemoryBytes() const { return ResidentBytesOf(values_) + index_.MemoryBytes(); }
 
  private:
   std::vector<T> values_;
-  boost::unordered_flat_map<T, Id, BytesHash> ids_;
+  PositionIndex index_;
 };
 
 // Numbers distinct sequences. Id 0 is the empty one. The spans stay valid as long as the interner.
@@ -54,28 +64,29 @@ template <typename Id, typename T>
 class SequenceInterner {
  public:
   SequenceInterner() { Intern({}); }
-  SequenceInterner(SequenceInterner&&) noexcept = default;
-  SequenceInterner& operator=(SequenceInterner&&) noexcept = default;
 
   Id Intern(std::span<const T> sequence) {
-    if (const auto found = ids_.find(sequence); found != ids_.end()) return found->second;
-    const auto id = static_cast<Id>(sequences_.size());
-    ids_.emplace(sequences_.emplace_back(sequence.begin(), sequence.end()), id);
-    content_bytes_ += sequence.size_bytes();
-    return id;
+    const uint32_t id = index_.FindOrAdd(
+        BytesHash()(sequence), [&](uint32_t known) { return std::ranges::equal(sequences_[known], sequence); });
+    if (id == sequences_.size()) {
+      T* copy = std::pmr::polymorphic_allocator<T>(contents_.get()).allocate(sequence.size());
+      std::uninitialized_copy(sequence.begin(), sequence.end(), copy);
+      sequences_.emplace_back(copy, sequence.size());
+      content_bytes_ += sequence.size_bytes();
+    }
+    return static_cast<Id>(id);
   }
   std::span<const T> operator[](Id id) const { return sequences_[Index(id)]; }
   size_t size() const { return sequences_.size(); }
-  size_t MemoryBytes() const { return content_bytes_ + size() * kOverheadBytes; }
+  size_t MemoryBytes() const { return content_bytes_ + ResidentBytesOf(sequences_) + index_.MemoryBytes(); }
 
  private:
-  static constexpr size_t kOverheadBytes = 88;  // the vector, its allocation and its share of the map
-  struct Equal {
-    bool operator()(std::span<const T> a, std::span<const T> b) const { return std::ranges::equal(a, b); }
-  };
+  static_assert(std::is_trivially_destructible_v<T>);
 
-  std::vector<std::vector<T>> sequences_;
-  boost::unordered_flat_map<std::span<const T>, Id, BytesHash, Equal> ids_;
+  std::unique_ptr<std::pmr::monotonic_buffer_resource> contents_ =
+      std::make_unique<std::pmr::monotonic_buffer_resource>();
+  std::vector<std::span<const T>> sequences_;
+  PositionIndex index_;
   size_t content_bytes_ = 0;
 };
 

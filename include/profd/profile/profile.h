@@ -78,7 +78,7 @@ class Profile {
  private:
   std::vector<Sample> samples_;
   std::vector<ThreadRow> threads_;
-  boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> sample_index_;
+  PositionIndex sample_index_;
   boost::unordered_flat_map<TaskId, uint32_t> thread_index_;
 };
 
