@@ -18,26 +18,25 @@ namespace {
 constexpr Duration kProfilePatience = std::chrono::minutes(2);
 
 Failure ConnectionError(const std::string& path, Duration patience, int code) {
-  const auto with_code = [code](std::string message) { return Failure(Error{std::move(message), code}); };
   switch (code) {
     case ENOENT:
     case ECONNREFUSED:
-      return with_code(
-          fmt::format("no daemon is listening on {}: start it with `sudo systemctl start profd`, name its socket with "
+      return FailWith(code,
+                      "no daemon is listening on {}: start it with `sudo systemctl start profd`, name its socket with "
                       "--socket, or do without it by `sudo profctl record`",
-                      path));
+                      path);
     case EACCES:
     case EPERM:
-      return with_code(
-          fmt::format("no permission to use {}: use sudo, or join the group with `sudo usermod -aG profd $USER` and "
+      return FailWith(code,
+                      "no permission to use {}: use sudo, or join the group with `sudo usermod -aG profd $USER` and "
                       "log in again",
-                      path));
+                      path);
     case EAGAIN:
-      return with_code(fmt::format("the daemon on {} has not answered in {}: see whether it is stopped or overloaded",
-                                   path, FormatDuration(patience)));
+      return FailWith(code, "the daemon on {} has not answered in {}: see whether it is stopped or overloaded", path,
+                      FormatDuration(patience));
     case EPIPE:
     case ECONNRESET:
-      return with_code(fmt::format("the daemon on {} hung up before it had answered: see its log", path));
+      return FailWith(code, "the daemon on {} hung up before it had answered: see its log", path);
     default:
       return FailErrno(path, code);
   }

@@ -23,7 +23,7 @@ inline constexpr int kUsageError = -2;
 
 template <typename... Args>
 Failure FailUsage(fmt::format_string<Args...> format, Args&&... args) {
-  return Failure(Error{fmt::format(format, std::forward<Args>(args)...), kUsageError});
+  return FailWith(kUsageError, format, std::forward<Args>(args)...);
 }
 
 class Command {

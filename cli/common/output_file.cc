@@ -19,7 +19,7 @@ constexpr mode_t kOwnerOnly = 0600;
 Failure CannotWrite(const std::string& path) {
   const int code = errno;
   const Error cause = FailErrno("cannot write " + path, code).value();
-  return Failure(Error{cause.message + ": choose another place with -o", cause.code});
+  return FailWith(cause.code, "{}: choose another place with -o", cause.message);
 }
 
 // A new file of mode 0600 in the folder of a path, removed unless it is moved there.

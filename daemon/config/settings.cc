@@ -10,13 +10,6 @@ namespace {
 using namespace std::chrono_literals;
 using Given = const ConfigValue&;
 
-template <typename Field, typename T>
-Result<> Assign(Field& field, Result<T> value) {
-  PROFD_TRY(value);
-  field = std::move(*value);
-  return {};
-}
-
 Result<> SetSocket(Given value, Config& config) {
   constexpr size_t kLongest = sizeof(sockaddr_un::sun_path) - 1;
   PROFD_TRY(Assign(config.socket, value.Path()));

@@ -100,9 +100,8 @@ Result<uint64_t> CgroupId(std::string_view path) {
   const bool found = stat(folder.c_str(), &status) == 0;
   if (!found && errno != ENOENT && errno != ENOTDIR) return FailErrno(folder);
   if (!found || !S_ISDIR(status.st_mode) || status.st_dev != root.st_dev) {
-    return Failure(Error{fmt::format("there is no cgroup {} under {}; give a cgroup v2 path such as /system.slice",
-                                     Printable(path), *mount),
-                         ENOENT});
+    return FailWith(ENOENT, "there is no cgroup {} under {}; give a cgroup v2 path such as /system.slice",
+                    Printable(path), *mount);
   }
   return status.st_ino;
 }

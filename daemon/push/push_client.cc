@@ -106,7 +106,7 @@ Result<> PushClient::Post(const std::string& body, const std::function<bool()>& 
   const CURLcode code = curl.perform(easy);
   curl.set(easy, CURLOPT_XFERINFODATA, nullptr);
   if (code != CURLE_OK) {
-    return Failure(Error{handles_->error[0] != '\0' ? handles_->error.data() : curl.describe(code), EAGAIN});
+    return FailWith(EAGAIN, "{}", handles_->error[0] != '\0' ? handles_->error.data() : curl.describe(code));
   }
 
   long status = 0;
@@ -117,7 +117,7 @@ Result<> PushClient::Post(const std::string& body, const std::function<bool()>& 
   const bool retry = denied || status == 408 || status == 429 || status >= 500;
   // An answer to bad credentials might repeat them.
   const std::string detail = denied ? "check push.user and push.token_file" : Printable(handles_->answer);
-  return Failure(Error{fmt::format("the server answered {}: {}", status, detail), retry ? EAGAIN : EINVAL});
+  return FailWith(retry ? EAGAIN : EINVAL, "the server answered {}: {}", status, detail);
 }
 
 }  // namespace profd

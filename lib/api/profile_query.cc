@@ -118,13 +118,6 @@ Result<> AddPattern(std::string& pattern, std::string_view text) {
   return {};
 }
 
-template <typename T>
-Result<> Assign(T& target, const Result<T>& value) {
-  PROFD_TRY(value);
-  target = *value;
-  return {};
-}
-
 bool IsClockTime(std::string_view text) {
   return text.find(':') != std::string_view::npos && text.find('-') == std::string_view::npos;
 }

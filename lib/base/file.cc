@@ -17,7 +17,7 @@ Result<std::string> ReadAll(int fd, std::string_view name, size_t limit) {
     if (got < 0) return FailErrno(name);
     if (got == 0) return bytes;
     if (bytes.size() + got > limit) {
-      return Failure(Error{fmt::format("{} is larger than the limit of {} KiB", name, limit / kKiB), EFBIG});
+      return FailWith(EFBIG, "{} is larger than the limit of {} KiB", name, limit / kKiB);
     }
     bytes.append(chunk.data(), got);
   }

@@ -5,7 +5,7 @@
 namespace profd {
 
 Failure FailErrno(std::string_view operation, int code) {
-  return Failure(Error{fmt::format("{}: {}", operation, std::generic_category().message(code)), code});
+  return FailWith(code, "{}: {}", operation, std::generic_category().message(code));
 }
 
 }  // namespace profd

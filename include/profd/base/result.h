@@ -28,8 +28,22 @@ Failure Fail(fmt::format_string<Args...> format, Args&&... args) {
   return Failure(Error{fmt::format(format, std::forward<Args>(args)...)});
 }
 
+// For a failure that callers tell apart by its code.
+template <typename... Args>
+Failure FailWith(int code, fmt::format_string<Args...> format, Args&&... args) {
+  return Failure(Error{fmt::format(format, std::forward<Args>(args)...), code});
+}
+
 // "OPERATION: No such file or directory"
 Failure FailErrno(std::string_view operation, int code = errno);
+
+// Leaves `target` as it is if there is no value.
+template <typename Target, typename T>
+Result<> Assign(Target& target, Result<T> value) {
+  if (!value) return Failure(std::move(value.error()));
+  target = std::move(*value);
+  return {};
+}
 
 }  // namespace profd
 
