@@ -57,6 +57,7 @@ void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {
   into.idle_hidden += other.idle_hidden;
   std::ranges::transform(into.grain, other.grain, into.grain.begin(), std::ranges::max);
   into.ids_dropped |= other.ids_dropped;
+  into.ids_unmatched |= other.ids_unmatched;
 }
 
 }  // namespace profd

@@ -9,8 +9,6 @@ namespace profd {
 namespace {
 
 constexpr size_t kMostGapsListed = 3;
-// Longer than any window that the collector makes, even a late one.
-constexpr Duration kRolledUpResolution = std::chrono::seconds(30);
 
 void NoteGaps(const std::vector<TimeRange>& gaps, std::vector<std::string>& notes) {
   if (gaps.empty()) return;
@@ -69,10 +67,8 @@ std::vector<std::string> SelectionNotes(const Profile& selected, const Selection
   NoteGaps(info.gaps, notes);
   if (info.samples_lost > 0) notes.push_back(fmt::format("{} samples were lost.", FormatCount(info.samples_lost)));
   NoteResampling(info, selection.type, notes);
-  if ((info.ids_dropped || info.resolution > kRolledUpResolution) &&
-      !(selection.pids.empty() && selection.tids.empty() && selection.cpus.empty())) {
-    notes.emplace_back(
-        "Older history keeps no pid, tid or CPU, so part of this range cannot match: select by --comm or --thread.");
+  if (info.ids_unmatched) {
+    notes.emplace_back("Part of this range has no pid, tid or CPU, so it cannot match: select by --comm or --thread.");
   }
   if (info.idle_hidden > Duration{}) {
     notes.push_back(fmt::format("{} in which kernel threads had nothing to do is hidden: --idle shows it.",

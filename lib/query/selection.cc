@@ -183,8 +183,11 @@ Result<Selector> Selector::Create(Selection selection) {
 }
 
 void Selector::AddMatches(const Profile& from, Profile& into) const {
+  const Selection& selection = compiled_->selection;
+  const bool by_ids = !selection.pids.empty() || !selection.tids.empty() || !selection.cpus.empty();
   MergeInfo(into.info, from.info);
-  SelectionPass(compiled_->selection, compiled_->patterns, from, into).Run();
+  into.info.ids_unmatched |= by_ids && from.info.ids_dropped;
+  SelectionPass(selection, compiled_->patterns, from, into).Run();
 }
 
 Result<Profile> Select(const Profile& from, Selection selection) {

@@ -36,6 +36,7 @@ struct ProfileInfo {
   Duration idle_hidden{};                                    // waits of idle kernel threads that a selection left out
   std::array<int64_t, kEnumNames<TimeType>.size()> grain{};  // by TimeType: lighter stacks were resampled; 0 if none
   bool ids_dropped = false;                                  // some pids, tids and CPU numbers are gone
+  bool ids_unmatched = false;  // a selection by them came after they had gone; never stored
 };
 
 // Exact figures from the scheduler, not estimates from samples.

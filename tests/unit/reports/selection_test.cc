@@ -91,9 +91,27 @@ TEST(Selection, RefusesABrokenPattern) {
 
 TEST(Selection, SaysWhereHistoryHasGapsOrNoPids) {
   Profile profile;
-  profile.info.resolution = std::chrono::hours(1);
+  profile.info.ids_dropped = true;
   profile.info.gaps.resize(5);
-  EXPECT_THAT(SelectionNotes(profile, {.pids = {1}}), ElementsAre(HasSubstr("2 more times"), HasSubstr("no pid")));
+  const Selection by_pid{.pids = {1}};
+  EXPECT_THAT(SelectionNotes(*Select(profile, by_pid), by_pid),
+              ElementsAre(HasSubstr("2 more times"), HasSubstr("no pid")));
+  EXPECT_THAT(SelectionNotes(*Select(profile, {}), {}), ElementsAre(HasSubstr("2 more times")));
+}
+
+TEST(Selection, AnAnswerThatLostItsIdsAfterMatchingHasMissedNothing) {
+  for (const Selection& selection : {Selection{.pids = {1}}, Selection{.cpus = {0}}}) {
+    Profile answer = std::move(*Select(Profile(), selection));
+    answer.info.ids_dropped = true;
+    EXPECT_THAT(SelectionNotes(answer, selection), ElementsAre());
+  }
+}
+
+TEST(Selection, ALongRecordingHasAllItsIds) {
+  Profile recording;
+  recording.info.resolution = recording.info.observed = std::chrono::minutes(5);
+  const Selection by_pid{.pids = {1}};
+  EXPECT_THAT(SelectionNotes(*Select(recording, by_pid), by_pid), ElementsAre());
 }
 
 // Thread 2 ran for 4 ms and had no stack of its own, so that time is under its sibling's stack with tid 0.
