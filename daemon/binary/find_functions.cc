@@ -13,11 +13,12 @@ constexpr Duration kLongestOpening = std::chrono::seconds(10);
 class FunctionFinder {
  public:
   FunctionFinder(const BinaryOptions& options, std::span<const MappedFile> files, std::string_view glob)
-      : files_(files), glob_(glob.substr(0, kKiB)), pool_(options, threads_, wakeups_), held_(files.size()) {
+      : files_(files), glob_(glob.substr(0, kKiB)), pool_(options, jobs_, wakeups_), held_(files.size()) {
     for (size_t i = 0; i < files.size(); ++i) results_.push_back(FailureOf(i, Flaw::kHung));
   }
 
   std::vector<Result<FunctionMatches>> Run() {
+    wakeups_.Watch(jobs_.fd());
     wakeups_.SetTicking(true);
     for (size_t i = 0; i < files_.size(); ++i) Open(i);
     Wait();
@@ -44,26 +45,25 @@ class FunctionFinder {
 
   void Open(size_t index) {
     ++opening_;
-    threads_.Submit(files_[index].device,
-                    [this, index, origin = FileOrigin(files_[index])]() -> FileThreads::Completion {
-                      auto held = std::make_shared<Result<HeldFile>>(origin.mapping.pid == 0 ? HoldPath(origin.path)
-                                                                                             : HoldMappedFile(origin));
-                      return [this, index, held] {
-                        --opening_;
-                        if (!*held) {
-                          results_[index] = Failure(held->error());
-                          return;
-                        }
-                        held_[index] = std::make_shared<const HeldFile>(std::move(**held));
-                        Ask(index, Request::Kind::kFunctions);
-                      };
-                    });
+    jobs_.Submit(files_[index].device, [this, index, origin = FileOrigin(files_[index])]() -> BlockingJobs::Completion {
+      auto held =
+          std::make_shared<Result<HeldFile>>(origin.mapping.pid == 0 ? HoldPath(origin.path) : HoldMappedFile(origin));
+      return [this, index, held] {
+        --opening_;
+        if (!*held) {
+          results_[index] = Failure(held->error());
+          return;
+        }
+        held_[index] = std::make_shared<const HeldFile>(std::move(**held));
+        Ask(index, Request::Kind::kFunctions);
+      };
+    });
   }
 
   void Wait() {
     while (true) {
       wakeups_.Take();
-      threads_.Poll();
+      jobs_.Poll();
       for (ReaderPool::Outcome& outcome : pool_.Poll(MonoNow())) {
         const size_t index = Index(outcome.binary);
         if (outcome.request.kind == Request::Kind::kInlinedInto) {
@@ -83,7 +83,7 @@ class FunctionFinder {
   std::span<const MappedFile> files_;
   std::string glob_;
   Wakeups wakeups_;
-  FileThreads threads_{wakeups_};
+  BlockingJobs jobs_{kFileJobs};
   ReaderPool pool_;
   std::vector<std::shared_ptr<const HeldFile>> held_;
   std::vector<Result<FunctionMatches>> results_;

@@ -31,7 +31,9 @@ struct KnownFiles::Opened {
   size_t kernel_paths_missing = 0;
 };
 
-KnownFiles::KnownFiles(BinaryOptions options, Dictionary& names) : options_(std::move(options)), cache_(names) {}
+KnownFiles::KnownFiles(BinaryOptions options, Dictionary& names) : options_(std::move(options)), cache_(names) {
+  wakeups_.Watch(jobs_.fd());
+}
 
 KnownFile& KnownFiles::Add(BinaryId id, const FileOrigin& origin) {
   grown_ = true;
@@ -83,7 +85,7 @@ void KnownFiles::StartOpening(BinaryId id, KnownFile& file) {
   file.new_origin = false;
   waiting_.insert(id);
   auto job = [this, id, origins = file.origins, paths = file.kernel_paths,
-              watcher = file.stamp ? nullptr : watcher_]() -> FileThreads::Completion {
+              watcher = file.stamp ? nullptr : watcher_]() -> BlockingJobs::Completion {
     const auto opened = std::make_shared<Opened>();
     opened->at = MonoNow();
     for (const std::string& path : paths) {
@@ -98,7 +100,7 @@ void KnownFiles::StartOpening(BinaryId id, KnownFile& file) {
     if (opened->held && watcher && !opened->held->remote) opened->watch = watcher->Add(opened->held->handle.get());
     return [this, id, opened] { OnOpened(id, *opened); };
   };
-  if (threads_.Submit(std::get<0>(file.key), std::move(job))) return;
+  if (jobs_.Submit(std::get<0>(file.key), std::move(job))) return;
   file.opening_since = {};
   Fail(id, file, Flaw::kHung);
 }
@@ -142,7 +144,7 @@ void KnownFiles::Close(BinaryId id, KnownFile& file) {
   if (!file.held) return;
   // The last reference to a deleted file frees its blocks, and the last to a detached mount writes it out.
   const uint64_t device = file.held->device;
-  threads_.Submit(device, [held = std::move(file.held)] { return FileThreads::Completion(); });
+  jobs_.Submit(device, [held = std::move(file.held)] { return BlockingJobs::Completion(); });
 }
 
 bool KnownFiles::Admit(BinaryId id, KnownFile& file, KnownFile::Questions& questions) {
@@ -240,7 +242,7 @@ void KnownFiles::Poll(MonoTime now) {
     Evict();  // before the answers, so that each is used once at least
   }
   if (wakeups_.Take() || tidy) {
-    threads_.Poll();
+    jobs_.Poll();
     for (ReaderPool::Outcome& outcome : pool_.Poll(now_)) OnOutcome(outcome);
     if (const auto fetched = fetcher_.Poll(now_)) OnFetched(*fetched);
   }

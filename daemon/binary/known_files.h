@@ -56,8 +56,8 @@ class KnownFiles {
 
   BinaryOptions options_;
   Wakeups wakeups_;
-  FileThreads threads_{wakeups_};
-  ReaderPool pool_{options_, threads_, wakeups_};
+  BlockingJobs jobs_{kFileJobs};
+  ReaderPool pool_{options_, jobs_, wakeups_};
   DebugFetcher fetcher_{options_, wakeups_};
   std::shared_ptr<ChangeWatcher> watcher_ = std::make_shared<ChangeWatcher>();
   AnswerCache cache_;

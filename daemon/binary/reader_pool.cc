@@ -24,8 +24,8 @@ ReaderBudget BudgetForReaders(size_t memory_limit) {
   return {.tables = std::max(memory_limit / 4, 4 * kMiB), .source = std::max(memory_limit / 2, 16 * kMiB)};
 }
 
-ReaderPool::ReaderPool(const BinaryOptions& options, FileThreads& threads, Wakeups& wakeups)
-    : options_(std::make_shared<const BinaryOptions>(options)), threads_(threads), wakeups_(wakeups) {}
+ReaderPool::ReaderPool(const BinaryOptions& options, BlockingJobs& jobs, Wakeups& wakeups)
+    : options_(std::make_shared<const BinaryOptions>(options)), jobs_(jobs), wakeups_(wakeups) {}
 
 void ReaderPool::Ask(BinaryId binary, std::shared_ptr<const HeldFile> file, const std::string& build_id,
                      Request request) {
@@ -100,26 +100,26 @@ void ReaderPool::SendFiles(Session& session, Request request, std::function<std:
   session.state = Session::State::kAttaching;
   session.since = now;
   request.session = session.id;
-  threads_.Submit(session.file->device,
-                  [this, request = std::move(request), open = std::move(open),
-                   socket = session.reader->socket()]() -> FileThreads::Completion {
-                    const std::vector<UniqueFd> files = open();
-                    const bool failed = request.kind == Request::Kind::kAttach && files.empty();
-                    const Flaw flaw = failed ? FlawOf({.code = errno}) : Flaw::kNone;
-                    std::vector<int> numbers(files.size());
-                    std::ranges::transform(files, numbers.begin(), &UniqueFd::get);
-                    const bool sent = files.empty() || SendRequest(socket->get(), request, numbers);
-                    return [this, id = request.session, flaw, sent] {
-                      const auto key = keys_.find(id);
-                      if (key == keys_.end()) return;
-                      if (flaw != Flaw::kNone) return Fail(key->second, flaw);
-                      Session& attached = sessions_.at(key->second);
-                      attached.state = Session::State::kAttached;
-                      if (sent) return;
-                      Detach(attached);
-                      attached.since = MonoNow() + Wakeups::kTick / 2;
-                    };
-                  });
+  jobs_.Submit(session.file->device,
+               [this, request = std::move(request), open = std::move(open),
+                socket = session.reader->socket()]() -> BlockingJobs::Completion {
+                 const std::vector<UniqueFd> files = open();
+                 const bool failed = request.kind == Request::Kind::kAttach && files.empty();
+                 const Flaw flaw = failed ? FlawOf({.code = errno}) : Flaw::kNone;
+                 std::vector<int> numbers(files.size());
+                 std::ranges::transform(files, numbers.begin(), &UniqueFd::get);
+                 const bool sent = files.empty() || SendRequest(socket->get(), request, numbers);
+                 return [this, id = request.session, flaw, sent] {
+                   const auto key = keys_.find(id);
+                   if (key == keys_.end()) return;
+                   if (flaw != Flaw::kNone) return Fail(key->second, flaw);
+                   Session& attached = sessions_.at(key->second);
+                   attached.state = Session::State::kAttached;
+                   if (sent) return;
+                   Detach(attached);
+                   attached.since = MonoNow() + Wakeups::kTick / 2;
+                 };
+               });
 }
 
 void ReaderPool::Flush(MonoTime now) {

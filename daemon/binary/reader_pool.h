@@ -6,11 +6,20 @@
 #include <set>
 #include <vector>
 
-#include "daemon/binary/file_threads.h"
 #include "daemon/binary/held_file.h"
 #include "daemon/binary/reader_link.h"
+#include "daemon/binary/wakeups.h"
+#include "profd/base/blocking_jobs.h"
 
 namespace profd {
+
+// For all that touches a file system. A lane is a device, so one that hangs holds up no other. It has several threads,
+// as a job that follows a path may hang on another device than its own.
+inline constexpr BlockingJobs::Options kFileJobs{.thread_name = "profd-files",
+                                                 .patience = std::chrono::milliseconds(200),
+                                                 .max_threads = 64,
+                                                 .max_threads_of_lane = 4,
+                                                 .max_waiting_in_lane = 4096};
 
 struct ReaderBudget {
   size_t tables = 0;
@@ -32,14 +41,14 @@ class ReaderPool {
     Reply reply;
   };
 
-  ReaderPool(const BinaryOptions& options, FileThreads& threads, Wakeups& wakeups);
+  ReaderPool(const BinaryOptions& options, BlockingJobs& jobs, Wakeups& wakeups);
 
   // A binary may have one request about source, and one other. The build ID, if given, must be the file's.
   void Ask(BinaryId binary, std::shared_ptr<const HeldFile> file, const std::string& build_id, Request request);
   // Its requests get no outcome.
   void Close(BinaryId binary);
   void CloseSource(BinaryId binary);
-  // Call after FileThreads::Poll.
+  // Call after BlockingJobs::Poll.
   std::vector<Outcome> Poll(MonoTime now);
   void Flush(MonoTime now);
 
@@ -83,7 +92,7 @@ class ReaderPool {
   void End(std::unique_ptr<ReaderLink>& reader);
 
   std::shared_ptr<const BinaryOptions> options_;
-  FileThreads& threads_;
+  BlockingJobs& jobs_;
   Wakeups& wakeups_;
   std::array<Lane, 4> lanes_;
   std::map<Key, Session> sessions_;

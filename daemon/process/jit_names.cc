@@ -20,7 +20,7 @@ constexpr Duration kIdleMapLife = seconds(120);
 constexpr size_t kMaxPrepared = 128;  // each target holds one or two descriptors
 constexpr size_t kMaxTargets = 384;
 constexpr size_t kMaxQuestions = 32768;
-constexpr int kMaxReadings = Background::kMaxThreads / 2;  // hung ones leave threads for /proc
+constexpr int kMaxReadings = kProcJobs.max_threads / 2;  // hung ones leave threads for /proc
 
 }  // namespace
 
@@ -54,8 +54,8 @@ struct JitNames::Source {
   }
 };
 
-JitNames::JitNames(Background& background, size_t memory_limit, Answer answer)
-    : background_(background), memory_limit_(memory_limit), answer_(std::move(answer)) {}
+JitNames::JitNames(BlockingJobs& jobs, size_t memory_limit, Answer answer)
+    : jobs_(jobs), memory_limit_(memory_limit), answer_(std::move(answer)) {}
 
 JitNames::Target* JitNames::Track(const Program& program, int32_t tid, MonoTime time) {
   if (const auto found = targets_.find(program.id); found != targets_.end()) return &found->second;
@@ -92,7 +92,7 @@ void JitNames::Ask(ProgramId program, uint64_t address, uint32_t ticket, MonoTim
   if (target.map_missing) return;  // nobody waits for a map that is unlikely to come
   target.unsettled_since = std::min(target.unsettled_since, time);
   next_poll_ = std::min(next_poll_, target.next_read);
-  background_.WakeAt(next_poll_);
+  jobs_.WakeAt(next_poll_);
 }
 
 void JitNames::OnExit(ProgramId program, MonoTime time) {
@@ -101,7 +101,7 @@ void JitNames::OnExit(ProgramId program, MonoTime time) {
   Target& target = found->second;
   target.unsettled_since = std::min(target.unsettled_since, time);
   next_poll_ = target.next_read = MonoTime();
-  background_.WakeAt(next_poll_);
+  jobs_.WakeAt(next_poll_);
 }
 
 void JitNames::StartReading(ProgramId program, Target& target, MonoTime now) {
@@ -118,9 +118,9 @@ void JitNames::StartReading(ProgramId program, Target& target, MonoTime now) {
   auto reading = std::make_shared<Reading>(
       Reading{.questions = std::exchange(target.questions, {}), .ticket_series = ticket_series_});
   const size_t share = memory_limit_ / std::max<size_t>(maps_ + (target.index_bytes == 0 ? 1 : 0), 1);
-  background_.Submit([this, program, reading, share, source = target.source]() -> Background::Completion {
+  jobs_.Submit([this, program, reading, share, source = target.source]() -> BlockingJobs::Completion {
     reading->outcome = source->Read(*reading, share);
-    return [this, program, reading](MonoTime /*finished*/) { FinishReading(program, *reading); };
+    return [this, program, reading] { FinishReading(program, *reading); };
   });
 }
 
@@ -170,10 +170,10 @@ void JitNames::Poll(MonoTime now) {
     }
     boost::unordered::erase_if(targets_, [](const auto& entry) { return !entry.second.source; });
     // Even closing a file can block.
-    if (!unused.empty()) background_.Submit([closing = std::move(unused)] { return Background::Completion(); });
+    if (!unused.empty()) jobs_.Submit([closing = std::move(unused)] { return BlockingJobs::Completion(); });
   }
   const auto waiting = [](const auto& entry) { return entry.second.unsettled_since != MonoTime::max(); };
-  if (std::ranges::any_of(targets_, waiting)) background_.WakeAt(next_poll_);
+  if (std::ranges::any_of(targets_, waiting)) jobs_.WakeAt(next_poll_);
 }
 
 bool JitNames::Settled(MonoTime time) const {

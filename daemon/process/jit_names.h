@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/process/background.h"
 #include "daemon/process/process_table.h"
+#include "profd/base/blocking_jobs.h"
 
 namespace profd {
 
@@ -19,7 +19,7 @@ class JitNames {
  public:
   using Answer = std::function<void(uint32_t ticket, std::string_view name)>;
 
-  JitNames(Background& background, size_t memory_limit, Answer answer);
+  JitNames(BlockingJobs& jobs, size_t memory_limit, Answer answer);
 
   // Finds where a new program would write its map, in case it is gone by the time that we need it.
   void Prepare(const Program& program, int32_t tid, MonoTime time);
@@ -30,7 +30,7 @@ class JitNames {
   // Some runtimes write their map only as they exit.
   void OnExit(ProgramId program, MonoTime time);
 
-  // Call after Background::Poll.
+  // Call after BlockingJobs::Poll.
   void Poll(MonoTime now);
   bool Settled(MonoTime time) const;
   // Why the program's map gives no names, if it is there and that is known.
@@ -71,7 +71,7 @@ class JitNames {
   void FinishReading(ProgramId program, Reading& reading);
   bool Expired(const Target& target, MonoTime now) const;
 
-  Background& background_;
+  BlockingJobs& jobs_;
   size_t memory_limit_;
   Answer answer_;
   boost::unordered_flat_map<ProgramId, Target> targets_;

@@ -9,11 +9,14 @@
 
 #include "daemon/process/code_layout.h"
 #include "daemon/process/process_event.h"
+#include "profd/base/blocking_jobs.h"
 #include "profd/base/result.h"
 
 namespace profd {
 
 // All here that reads /proc can block for as long as the target likes.
+inline constexpr BlockingJobs::Options kProcJobs{
+    .thread_name = "profd-proc", .patience = std::chrono::milliseconds(100), .max_threads = 16};
 
 // One line of /proc/PID/maps, if it is of executable memory. The path points into the line.
 std::optional<MapEvent> ParseMapsLine(std::string_view line);

@@ -13,8 +13,8 @@ constexpr size_t kMaxGaps = 64;
 
 }  // namespace
 
-ProcessTable::ProcessTable(Background& background, size_t memory_limit, ProcSource source)
-    : background_(background), memory_limit_(memory_limit), source_(std::move(source)) {}
+ProcessTable::ProcessTable(BlockingJobs& jobs, size_t memory_limit, ProcSource source)
+    : jobs_(jobs), memory_limit_(memory_limit), source_(std::move(source)) {}
 
 const std::shared_ptr<Program>& ProcessTable::Begin(int32_t pid, MonoTime time, Program::Maps maps) {
   History& history = programs_[pid];
@@ -177,8 +177,9 @@ void ProcessTable::Read(const std::shared_ptr<Program>& program, int32_t tid, Mo
     target->maps = Program::Maps::kRead;
     added_bytes_ += found.size_bytes();
   };
-  background_.Submit([read = source_.read_mappings, pid = program->pid, tid, accept]() -> Background::Completion {
-    return [found = read(pid, tid), accept](MonoTime finished) mutable { accept(found, finished); };
+  jobs_.Submit([read = source_.read_mappings, pid = program->pid, tid, accept]() -> BlockingJobs::Completion {
+    std::vector<Mapping> found = read(pid, tid);
+    return [found = std::move(found), finished = MonoNow(), accept]() mutable { accept(found, finished); };
   });
 }
 

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "daemon/process/address_space.h"
-#include "daemon/process/background.h"
 #include "daemon/process/proc_files.h"
 #include "daemon/process/process_event.h"
+#include "profd/base/blocking_jobs.h"
 
 namespace profd {
 
@@ -56,7 +56,7 @@ struct ProcSource {
 // Which program each pid ran at each recent time. What does not fit in memory is forgotten, and read again when needed.
 class ProcessTable {
  public:
-  ProcessTable(Background& background, size_t memory_limit, ProcSource source = {});
+  ProcessTable(BlockingJobs& jobs, size_t memory_limit, ProcSource source = {});
 
   // Returns the program that the event was about, if any.
   Program* OnEvent(const ProcessEvent& event);
@@ -97,7 +97,7 @@ class ProcessTable {
   void Sweep();
   void Evict();
 
-  Background& background_;
+  BlockingJobs& jobs_;
   size_t memory_limit_;
   ProcSource source_;
   boost::unordered_flat_map<int32_t, History> programs_;

@@ -4,10 +4,8 @@
 
 namespace profd {
 
-Sites::Sites(Binaries& binaries, Dictionary& names, Background& background, size_t jit_memory_limit)
-    : binaries_(binaries),
-      names_(names),
-      jit_(background, jit_memory_limit, [this](uint32_t ticket, std::string_view name) {
+Sites::Sites(Binaries& binaries, Dictionary& names, BlockingJobs& jobs, size_t jit_memory_limit)
+    : binaries_(binaries), names_(names), jit_(jobs, jit_memory_limit, [this](uint32_t ticket, std::string_view name) {
         const FrameId frame = JitFrame(name, /*unnamed=*/false);
         Keep(SiteId{ticket}, {&frame, 1}, kFinal);
       }) {}

@@ -24,7 +24,7 @@ class Sites {
     bool generated() const { return edition != 0; }
   };
 
-  Sites(Binaries& binaries, Dictionary& names, Background& background, size_t jit_memory_limit);
+  Sites(Binaries& binaries, Dictionary& names, BlockingJobs& jobs, size_t jit_memory_limit);
 
   // Numbers the frames of a walk, and asks for the names of the new ones.
   void Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,

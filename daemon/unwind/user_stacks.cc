@@ -25,8 +25,8 @@ class UserStacks::Impl {
       : binaries_(binaries),
         names_(names),
         waiting_limit_(std::max(memory_limit / 2, kLeastMemory)),
-        processes_(background_, std::max(memory_limit / 2, kLeastMemory)),
-        sites_(binaries, names, background_, std::max(memory_limit / 2, kLeastMemory) / 2),
+        processes_(jobs_, std::max(memory_limit / 2, kLeastMemory)),
+        sites_(binaries, names, jobs_, std::max(memory_limit / 2, kLeastMemory) / 2),
         gaps_(binaries, names, sites_) {}
 
   void OnEvent(const ProcessEvent& event) {
@@ -58,10 +58,10 @@ class UserStacks::Impl {
     return stacks_.Intern(stack_, walk_.cut == Cut::kWaiting ? Cut::kQueueFull : walk_.cut);
   }
 
-  int fd() const { return background_.fd(); }
+  int fd() const { return jobs_.fd(); }
 
   void Poll(MonoTime now) {
-    background_.Poll(now);
+    jobs_.Poll(now);
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
       if (Retry(entry->second, now)) {
         Record(entry->first, entry->second);
@@ -173,7 +173,7 @@ class UserStacks::Impl {
   Binaries& binaries_;
   Dictionary& names_;
   size_t waiting_limit_;
-  Background background_;
+  BlockingJobs jobs_{kProcJobs};
   ProcessTable processes_;
   Sites sites_;
   StackTable stacks_;

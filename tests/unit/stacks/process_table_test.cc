@@ -41,7 +41,7 @@ class Processes : public testing::Test {
 
   void FinishReading(const Program& program) {
     ASSERT_TRUE(test::WaitUntil([&] {
-      background_.Poll(MonoNow());
+      jobs_.Poll(MonoNow());
       return program.maps != Program::Maps::kReading;
     }));
   }
@@ -71,9 +71,9 @@ class Processes : public testing::Test {
  private:
   MonoTime start_ = MonoNow() - std::chrono::seconds(1);
   MonoTime tidied_ = start_;
-  Background background_;
+  BlockingJobs jobs_{kProcJobs};
   ProcessTable table_{
-      background_, kLimit, {[this](int32_t, int32_t) { return FakeRead(); }, [this](int32_t) { return alive; }}};
+      jobs_, kLimit, {[this](int32_t, int32_t) { return FakeRead(); }, [this](int32_t) { return alive; }}};
 };
 
 TEST_F(Processes, ALateSnapshotSeesTheProgramOfItsOwnTime) {
@@ -233,22 +233,6 @@ TEST(ProcFiles, OurOwnCodeIsAmongOurMappings) {
       mappings, [](const Mapping& mapping) { return mapping.Holds(reinterpret_cast<uint64_t>(&ProcessExists)); });
   ASSERT_NE(own, mappings.end());
   EXPECT_TRUE(own->file->path.ends_with("unit_stacks_test"));
-}
-
-TEST(Background, AHungJobHoldsUpNoOther) {
-  Background background;
-  std::promise<void> release;
-  background.Submit([hang = release.get_future().share()] {
-    hang.wait();
-    return Background::Completion();
-  });
-  bool done = false;
-  background.Submit([&done]() -> Background::Completion { return [&done](MonoTime) { done = true; }; });
-  EXPECT_TRUE(test::WaitUntil([&] {
-    background.Poll(MonoNow());
-    return done;
-  }));
-  release.set_value();
 }
 
 }  // namespace
