@@ -7,6 +7,7 @@
 
 #include "cli/commands/health_words.h"
 #include "cli/common/wait.h"
+#include "profd/base/cgroup_mount.h"
 #include "profd/base/file.h"
 #include "profd/base/log.h"
 #include "profd/base/units.h"
@@ -37,14 +38,6 @@ std::string DescribePlan(const RecordPlan& plan) {
                      plan.duration == Duration{} ? "" : " for " + FormatDuration(plan.duration));
 }
 
-// The service waits for a cgroup to appear, but here a missing one is a slip that would record nothing.
-Result<> CheckCgroup(const std::string& path) {
-  for (const std::string mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}) {
-    if (access((mount + path + "/cgroup.controllers").c_str(), F_OK) == 0) return {};
-  }
-  return Fail("there is no cgroup {}: the line 0:: of /proc/PID/cgroup gives that of a process", path);
-}
-
 // One line of the terminal that is written over, and cleared at the end.
 class ProgressLine {
  public:
@@ -65,7 +58,8 @@ class ProgressLine {
 }  // namespace
 
 Result<RecordSession> RecordSession::Start(const RecordPlan& plan) {
-  if (!plan.cgroup.empty()) PROFD_TRY(CheckCgroup(CgroupPath(plan.cgroup)));
+  // The service waits for a cgroup to appear, but here a missing one is a slip that would record nothing.
+  if (!plan.cgroup.empty()) PROFD_TRY(CgroupId(CgroupPath(plan.cgroup)));
   auto signals = StopSignals::Catch();
   PROFD_TRY(signals);
   RecordSession session(plan, std::move(*signals));

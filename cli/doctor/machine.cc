@@ -5,8 +5,8 @@
 #include <charconv>
 #include <string_view>
 
+#include "profd/base/cgroup_mount.h"
 #include "profd/base/file.h"
-#include "profd/base/text.h"
 
 namespace profd {
 namespace {
@@ -26,14 +26,6 @@ std::optional<T> LeadingNumber(std::string_view text, int base = 10) {
   return value;
 }
 
-std::string Cgroup2Mount(std::string_view mounts) {
-  for (const std::string_view line : Split(mounts, '\n')) {
-    const auto fields = Split(line, ' ');
-    if (fields.size() > 2 && fields[2] == "cgroup2") return std::string(fields[1]);
-  }
-  return {};
-}
-
 }  // namespace
 
 Machine ReadMachine(const std::string& root) {
@@ -49,7 +41,7 @@ Machine ReadMachine(const std::string& root) {
       .capabilities = LeadingNumber<uint64_t>(Between(read("/proc/self/status"), "\nCapEff:\t", '\n'), 16).value_or(0),
       .user_namespace = !uid_map.empty() && !uid_map.ends_with(" 4294967295\n"),
       .btf = exists("/sys/kernel/btf/vmlinux"),
-      .cgroup2_mount = Cgroup2Mount(read("/proc/self/mounts")),
+      .cgroup2_mount = CgroupMountIn(read("/proc/self/mountinfo")),
       .lockdown = std::string(Between(read("/sys/kernel/security/lockdown"), "[", ']')),
       .perf_event_paranoid = sysctl("perf_event_paranoid"),
       .max_sample_rate = sysctl("perf_event_max_sample_rate").value_or(0),

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "daemon/process/cgroups.h"
+#include "daemon/process/cgroup_labels.h"
 
 namespace profd {
 

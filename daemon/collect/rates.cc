@@ -1,7 +1,7 @@
 #include "daemon/collect/rates.h"
 
-#include "daemon/process/cgroups.h"
 #include "daemon/sampler/settings.h"
+#include "profd/base/cgroup_mount.h"
 #include "profd/base/log.h"
 
 namespace profd {

@@ -8,9 +8,9 @@
 #include <ctime>
 #include <filesystem>
 
-#include "daemon/process/cgroups.h"
 #include "daemon/sampler/event_kind.h"
 #include "daemon/sampler/host_check.h"
+#include "profd/base/cgroup_mount.h"
 
 namespace profd {
 namespace {

@@ -1,7 +1,7 @@
 #include <sys/mman.h>
 
 #include "daemon/kernel/kallsyms.h"
-#include "daemon/process/cgroups.h"
+#include "daemon/process/cgroup_labels.h"
 #include "daemon/process/perf_map.h"
 #include "daemon/process/proc_files.h"
 #include "profd/base/file.h"

@@ -18,7 +18,7 @@ class Doctor : public testing::Test {
     SetSysctl("kptr_restrict", "0");
     SetCapabilities("000001ffffffffff");
     root_.Write("proc/self/uid_map", "         0          0 4294967295\n");
-    root_.Write("proc/self/mounts", "proc /proc proc rw 0 0\ncgroup2 /sys/fs/cgroup cgroup2 rw 0 0\n");
+    root_.Write("proc/self/mountinfo", "31 24 0:27 / /sys/fs/cgroup rw - cgroup2 cgroup2 rw\n");
     root_.Write("proc/kallsyms", "");
     root_.Write("sys/kernel/btf/vmlinux", "");
     root_.Write("sys/kernel/security/lockdown", "none [integrity] confidentiality\n");

@@ -1,6 +1,8 @@
-#include "daemon/process/cgroups.h"
+#include "daemon/process/cgroup_labels.h"
 
 #include <gmock/gmock.h>
+
+#include "profd/base/cgroup_mount.h"
 
 namespace profd {
 namespace {
@@ -50,6 +52,16 @@ TEST(CgroupLabels, LookalikesGetNoLabel) {
   EXPECT_EQ(LabelsOfCgroup("/docker/" + kContainer + "/cron.service").unit, "");
   EXPECT_EQ(LabelsOfCgroup("/").unit, "");
 }
+
+TEST(CgroupMount, TheOneThatShowsTheMostIsFoundWhereverItIs) {
+  EXPECT_EQ(CgroupMountIn("30 24 0:26 / /sys/fs/cgroup/cpu rw - cgroup cgroup rw,cpu\n"
+                          "31 24 0:27 /a.slice /run/part rw shared:9 - cgroup2 cgroup2 rw\n"
+                          "32 24 0:27 / /mnt/all\\040of\\134040it rw - cgroup2 none rw\n"),
+            "/mnt/all of\\040it");
+  EXPECT_EQ(CgroupMountIn("30 24 0:26 / /proc rw - proc proc rw\n"), "");
+}
+
+TEST(CgroupMount, ALineWithTooFewFieldsIsSkipped) { EXPECT_EQ(CgroupMountIn("1 - cgroup2 \n"), ""); }
 
 TEST(CgroupId, AMissingCgroupIsNamedInTheError) {
   const Result<uint64_t> id = CgroupId("/no-such.slice");

@@ -8,16 +8,8 @@
 
 namespace profd {
 
-// What a cgroup path says about its processes. Each is empty where it says nothing.
-struct CgroupLabels {
-  std::string unit;
-  std::string container;
-  std::string pod;
-};
-
-CgroupLabels LabelsOfCgroup(std::string_view path);
-
-// Where cgroup v2 is mounted, by mountinfo.
+// Of the cgroup v2 mounts in the text of a mountinfo file, the one that shows the most. Empty if there is none.
+std::string CgroupMountIn(std::string_view mountinfo);
 Result<std::string> CgroupMountPoint();
 
 // The kernel's id of a v2 cgroup, given as "/system.slice" or with the mount point in front.

@@ -1,11 +1,8 @@
-#include "daemon/process/cgroups.h"
-
-#include <sys/stat.h>
+#include "daemon/process/cgroup_labels.h"
 
 #include <algorithm>
 #include <array>
 
-#include "profd/base/file.h"
 #include "profd/base/text.h"
 
 namespace profd {
@@ -57,11 +54,6 @@ std::string PodOf(std::string_view name) {
   return digits == kUidDigits && digits + dashes == uid.size() ? uid : std::string();
 }
 
-struct CgroupMount {
-  std::string_view root;
-  std::string_view point;
-};
-
 }  // namespace
 
 CgroupLabels LabelsOfCgroup(std::string_view path) {
@@ -73,37 +65,6 @@ CgroupLabels LabelsOfCgroup(std::string_view path) {
     if (std::string pod = PodOf(name); !pod.empty()) labels.pod = std::move(pod);
   }
   return labels;
-}
-
-Result<std::string> CgroupMountPoint() {
-  const Result<std::string> mounts = ReadFile("/proc/self/mountinfo");
-  PROFD_TRY(mounts);
-  CgroupMount widest;
-  for (const std::string_view line : Split(*mounts, '\n')) {
-    if (line.find(" - cgroup2 ") == std::string_view::npos) continue;
-    const std::vector<std::string_view> fields = Split(line, ' ');
-    const CgroupMount mount{.root = fields[3], .point = fields[4]};
-    if (widest.point.empty() || mount.root.size() < widest.root.size()) widest = mount;
-  }
-  if (widest.point.empty()) return Fail("cgroup v2 is not mounted; mount it with: mount -t cgroup2 none DIRECTORY");
-  return std::string(widest.point);
-}
-
-Result<uint64_t> CgroupId(std::string_view path) {
-  const Result<std::string> mount = CgroupMountPoint();
-  PROFD_TRY(mount);
-  const std::string given = path.starts_with('/') ? std::string(path) : fmt::format("/{}", path);
-  const std::string folder = (given + "/").starts_with(*mount + "/") ? given : *mount + given;
-  struct stat root {};
-  struct stat status {};
-  if (stat(mount->c_str(), &root) != 0) return FailErrno(*mount);
-  const bool found = stat(folder.c_str(), &status) == 0;
-  if (!found && errno != ENOENT && errno != ENOTDIR) return FailErrno(folder);
-  if (!found || !S_ISDIR(status.st_mode) || status.st_dev != root.st_dev) {
-    return FailWith(ENOENT, "there is no cgroup {} under {}; give a cgroup v2 path such as /system.slice",
-                    Printable(path), *mount);
-  }
-  return status.st_ino;
 }
 
 }  // namespace profd
