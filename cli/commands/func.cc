@@ -31,16 +31,12 @@ class Prober {
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) return FailErrno("socketpair");
     UniqueFd ours(ends[0]);
     const UniqueFd theirs(ends[1]);
-    arguments.insert(arguments.begin(), {DaemonProgram(), std::string(kProbeFlag)});
-    auto process = Child::Hold(arguments, [&] {
-      setsid();
+    arguments.insert(arguments.begin(), std::string(kProbeFlag));
+    auto process = RunDaemonProgram(std::move(arguments), [&] {
       dup2(theirs.get(), STDIN_FILENO);
       dup2(theirs.get(), STDOUT_FILENO);
     });
     PROFD_TRY(process);
-    if (const auto started = process->Release(); !started) {
-      return Fail("{}: install profd beside profctl", started.error().message);
-    }
     return Prober(std::move(*process), std::move(ours));
   }
 
@@ -97,8 +93,7 @@ class FuncCommand : public Command {
 
     // A fault of ours is no reason to end the user's command.
     if (!written) Log(LogLevel::kError, "{}", written.error().message);
-    while (WaitForReadable({command_->exit_fd(), signals->fd()}) == signals->fd()) PassOn(signals->Take());
-    const int status = command_->Wait();
+    const int status = command_->WaitPassingOn(*signals);
     return written ? status : EXIT_FAILURE;
   }
 
@@ -129,13 +124,10 @@ class FuncCommand : public Command {
     return {};
   }
 
-  void PassOn(const StopSignals::Received& received) const {
-    if (command_ && !received.from_terminal) command_->Signal(received.signal);
-  }
-
   Result<> Collect(const Prober& prober, const StopSignals& signals, const OutputFile& output) const {
     if (WaitForReadable({prober.fd(), signals.fd()}) == signals.fd()) {
-      PassOn(signals.Take());
+      const StopSignals::Received received = signals.Take();
+      if (command_) command_->PassOn(received);
       prober.Stop();
     }
     PROFD_TRY(prober.Expect(ProbeMessage::kReport));

@@ -111,18 +111,13 @@ Result<> RecordSession::WaitForEnd() {
     if (!ready) continue;
     if (*ready == daemon_->exit_fd()) return daemon_->ExitError();
     if (*ready == signals_.fd() && command_) {
-      PassOnSignal();
+      command_->PassOn(signals_.Take());
       command_->ExitsWithin(kShutdownGrace);
     }
     return {};
   }
   timed_out_ = true;
   return {};
-}
-
-void RecordSession::PassOnSignal() const {
-  const StopSignals::Received received = signals_.Take();
-  if (!received.from_terminal) command_->Signal(received.signal);
 }
 
 int RecordSession::Finish() {
@@ -132,8 +127,7 @@ int RecordSession::Finish() {
     Log(LogLevel::kInfo, "The time is up, so {} gets SIGTERM.", plan_.command_line.front());
     command_->Signal(SIGTERM);
   }
-  while (WaitForReadable({command_->exit_fd(), signals_.fd()}) == signals_.fd()) PassOnSignal();
-  const int status = command_->Wait();
+  const int status = command_->WaitPassingOn(signals_);
   return cut_short && status == 128 + SIGTERM ? 0 : status;
 }
 

@@ -38,7 +38,6 @@ class RecordSession {
  private:
   RecordSession(RecordPlan plan, StopSignals signals) : plan_(std::move(plan)), signals_(std::move(signals)) {}
   Result<> WaitForEnd();
-  void PassOnSignal() const;
 
   RecordPlan plan_;
   StopSignals signals_;

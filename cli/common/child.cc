@@ -95,6 +95,15 @@ void Child::Signal(int signal) const {
   if (!status_) kill(pid_, signal);
 }
 
+void Child::PassOn(const StopSignals::Received& received) const {
+  if (!received.from_terminal) Signal(received.signal);
+}
+
+int Child::WaitPassingOn(const StopSignals& signals) {
+  while (WaitForReadable({exit_fd(), signals.fd()}) == signals.fd()) PassOn(signals.Take());
+  return Wait();
+}
+
 int Child::Wait() {
   if (!status_) {
     int status = 0;

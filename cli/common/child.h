@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "cli/common/stop_signals.h"
 #include "profd/base/clock.h"
 #include "profd/base/result.h"
 #include "profd/base/unique_fd.h"
@@ -34,8 +35,11 @@ class Child {
   int exit_fd() const { return exit_fd_.get(); }
   bool ExitsWithin(Duration patience) const;
   void Signal(int signal) const;
+  // Unless it has had the signal already.
+  void PassOn(const StopSignals::Received& received) const;
   // The status as a shell gives it: 128 + N for signal N.
   int Wait();
+  int WaitPassingOn(const StopSignals& signals);
 
  private:
   Child() = default;

@@ -36,6 +36,19 @@ std::string DaemonProgram() {
   return access(beside.c_str(), X_OK) == 0 ? beside.string() : "profd";
 }
 
+Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare) {
+  arguments.insert(arguments.begin(), DaemonProgram());
+  auto child = Child::Hold(arguments, [&] {
+    setsid();
+    prepare();
+  });
+  PROFD_TRY(child);
+  if (const auto started = child->Release(); !started) {
+    return Fail("{}: install profd beside profctl", started.error().message);
+  }
+  return child;
+}
+
 PrivateDaemon::PrivateDaemon(std::string folder) : folder_(std::move(folder)), client_(folder_ + "/profd.sock") {}
 
 PrivateDaemon::~PrivateDaemon() {
@@ -57,7 +70,7 @@ Result<std::unique_ptr<PrivateDaemon>> PrivateDaemon::Start(const std::vector<st
 }
 
 Result<> PrivateDaemon::Launch(const std::vector<std::string>& arguments) {
-  std::vector<std::string> command_line = {DaemonProgram(), "--private", folder_};
+  std::vector<std::string> command_line = {"--private", folder_};
   command_line.insert(command_line.end(), arguments.begin(), arguments.end());
 
   std::array<int, 2> ends{};
@@ -67,8 +80,7 @@ Result<> PrivateDaemon::Launch(const std::vector<std::string>& arguments) {
   messages_.Reset(memfd_create("profd-messages", MFD_CLOEXEC));
   if (!messages_) return FailErrno("memfd_create");
 
-  auto child = Child::Hold(command_line, [&] {
-    setsid();
+  auto child = RunDaemonProgram(std::move(command_line), [&] {
     prctl(PR_SET_PDEATHSIG, SIGTERM);
     dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     dup2(output.get(), STDOUT_FILENO);
@@ -77,9 +89,6 @@ Result<> PrivateDaemon::Launch(const std::vector<std::string>& arguments) {
   PROFD_TRY(child);
   output.Reset();
   process_ = std::make_unique<Child>(std::move(*child));
-  if (const auto started = process_->Release(); !started) {
-    return Fail("{}: install profd beside profctl", started.error().message);
-  }
 
   if (!WaitForReadable({ready_.get()}, MonoNow() + kStartPatience)) {
     return Fail("profd has not started in {}: `profctl doctor` checks this machine", FormatDuration(kStartPatience));

@@ -13,9 +13,10 @@ namespace profd {
 
 // The profd beside this program, or else the one in PATH.
 std::string DaemonProgram();
+// Runs it in a session of its own, so that Ctrl-C does not reach it. `prepare` runs in the child.
+Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare);
 
-// A profd of our own, in a session of its own so that Ctrl-C does not reach it. It ends with this object, or with the
-// thread that started it.
+// A profd of our own. It ends with this object, or with the thread that started it.
 class PrivateDaemon {
  public:
   // Runs `profd --private DIR ARGUMENTS...` and waits until it is ready. The error is the daemon's own message.
