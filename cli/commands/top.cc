@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "cli/commands/row_limit.h"
@@ -10,6 +11,7 @@
 #include "cli/tui/top_screen.h"
 #include "profd/api/reports.h"
 #include "profd/base/log.h"
+#include "profd/base/near_names.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
 #include "profd/query/notes.h"
@@ -18,15 +20,11 @@ namespace profd {
 namespace {
 
 constexpr Duration kTopLength = std::chrono::seconds(10);
-constexpr size_t kMostSuggestions = 5;
 
 Failure NoSuchFunction(const Profile& profile, const std::string& function) {
-  std::string similar;
-  size_t count = 0;
-  for (const TopRow& row : ComputeTop(profile, GroupKey::kFunction).rows) {
-    if (row.name.find(function) == std::string::npos || ++count > kMostSuggestions) continue;
-    similar.append(similar.empty() ? "" : ", ").append(row.name);
-  }
+  NearNames near(function);
+  for (const TopRow& row : ComputeTop(profile, GroupKey::kFunction).rows) near.Offer(row.name);
+  const std::string similar = fmt::to_string(fmt::join(near.Best(), ", "));
   return Fail("no selected stack has a function named '{}': {}", function,
               similar.empty() ? "`profctl top -n 0` lists them all" : "similar names are " + similar);
 }
