@@ -1,5 +1,7 @@
 #include "daemon/serve/requests.h"
 
+#include <nlohmann/json.hpp>
+
 #include "profd/api/profile_query.h"
 #include "profd/base/calendar.h"
 #include "profd/base/units.h"
@@ -81,15 +83,17 @@ Result<TimelineRequest> ParseTimeline(Parameters parameters, WallTime now) {
 std::string TimelineToJson(std::span<const Activity> points, int cpus) {
   const auto ms = [](WallTime time) { return time.time_since_epoch() / std::chrono::milliseconds(1); };
   const auto us = [](Duration time) { return time / std::chrono::microseconds(1); };
-  std::string json = fmt::format(R"({{"cpus":{},"points":[)", cpus);
+  nlohmann::json timeline = {{"cpus", cpus}, {"points", nlohmann::json::array()}};
   for (const Activity& point : points) {
-    json += fmt::format(R"({}{{"start_ms":{},"end_ms":{},"observed_us":{},"cpu_us":{},"kernel_us":{},)"
-                        R"("kthread_us":{},"runnable_us":{}}})",
-                        &point == points.data() ? "" : ",", ms(point.range.start), ms(point.range.end),
-                        us(point.observed), us(point.user + point.kernel + point.kthread),
-                        us(point.kernel + point.kthread), us(point.kthread), us(point.runnable));
+    timeline["points"].push_back({{"start_ms", ms(point.range.start)},
+                                  {"end_ms", ms(point.range.end)},
+                                  {"observed_us", us(point.observed)},
+                                  {"cpu_us", us(point.user + point.kernel + point.kthread)},
+                                  {"kernel_us", us(point.kernel + point.kthread)},
+                                  {"kthread_us", us(point.kthread)},
+                                  {"runnable_us", us(point.runnable)}});
   }
-  return json + "]}\n";
+  return timeline.dump() + "\n";
 }
 
 }  // namespace profd
