@@ -1,11 +1,9 @@
 #include "daemon/main/arguments.h"
 
 #include <getopt.h>
-#include <unistd.h>
 
 #include <array>
 
-#include "daemon/push/push_client.h"
 #include "profd/base/units.h"
 #include "profd/query/selection.h"
 
@@ -49,27 +47,6 @@ Result<> ApplyOption(int code, std::string_view value, Arguments& parsed) {
   return {};
 }
 
-// A recording is short and was asked for, so detail comes before cost.
-void TuneForRecording(CollectorOptions& options) {
-  options.binaries.lines = true;
-  options.sampler.certain_wait = std::chrono::milliseconds(1);
-  options.sampler.off_cpu_stacks_per_second = 2000;
-  options.memory_limit = std::max(options.memory_limit, 1024 * kMiB);
-  options.cpu_limit = 0;
-  options.naming_patience = std::chrono::seconds(20);
-}
-
-Config PrivateConfig(const Arguments& arguments) {
-  Config config = DefaultConfig();
-  config.socket = arguments.private_directory + "/profd.sock";
-  config.state_dir.clear();
-  config.listen.reset();
-  config.collector.binaries.cache_directory.clear();
-  config.collector.sampler = arguments.sampler;
-  if (arguments.record) TuneForRecording(config.collector);
-  return config;
-}
-
 }  // namespace
 
 std::string Usage() {
@@ -105,22 +82,6 @@ Result<Arguments> ParseArguments(std::span<char* const> arguments) {
   }
   if (parsed.is_private() && !parsed.config_path.empty()) return Fail("a private daemon reads no configuration");
   return parsed;
-}
-
-std::string ConfigFileOf(const Arguments& arguments) {
-  if (arguments.is_private() || !arguments.config_path.empty()) return arguments.config_path;
-  const std::string path(kDefaultConfigPath);
-  // One that cannot be read must not pass for one that is absent: it may narrow the scope.
-  return access(path.c_str(), F_OK) != 0 && errno == ENOENT ? "" : path;
-}
-
-Result<Config> ConfigFor(const Arguments& arguments) {
-  const std::string path = ConfigFileOf(arguments);
-  Result<Config> config = arguments.is_private() ? PrivateConfig(arguments) : DefaultConfig();
-  if (!path.empty()) config = LoadConfig(path, CheckSamplerOptions);
-  if (config) PROFD_TRY(CheckSamplerOptions(config->collector.sampler));
-  if (config && !config->push.url.empty()) PROFD_TRY(LoadCurl());
-  return config;
 }
 
 }  // namespace profd

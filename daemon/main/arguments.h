@@ -24,8 +24,4 @@ struct Arguments {
 std::string Usage();
 Result<Arguments> ParseArguments(std::span<char* const> arguments);
 
-// The file that ConfigFor reads, or nothing.
-std::string ConfigFileOf(const Arguments& arguments);
-Result<Config> ConfigFor(const Arguments& arguments);
-
 }  // namespace profd

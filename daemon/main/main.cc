@@ -4,6 +4,7 @@
 #include "daemon/binary/binaries.h"
 #include "daemon/main/arguments.h"
 #include "daemon/main/daemon.h"
+#include "daemon/main/effective_config.h"
 #include "daemon/main/lifetime.h"
 #include "daemon/probe/probe_role.h"
 #include "profd/base/log.h"

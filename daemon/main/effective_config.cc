@@ -1,0 +1,49 @@
+#include "daemon/main/effective_config.h"
+
+#include <unistd.h>
+
+#include "daemon/push/push_client.h"
+
+namespace profd {
+namespace {
+
+// A recording is short and was asked for, so detail comes before cost.
+void TuneForRecording(CollectorOptions& options) {
+  options.binaries.lines = true;
+  options.sampler.certain_wait = std::chrono::milliseconds(1);
+  options.sampler.off_cpu_stacks_per_second = 2000;
+  options.memory_limit = std::max(options.memory_limit, 1024 * kMiB);
+  options.cpu_limit = 0;
+  options.naming_patience = std::chrono::seconds(20);
+}
+
+Config PrivateConfig(const Arguments& arguments) {
+  Config config = DefaultConfig();
+  config.socket = arguments.private_directory + "/profd.sock";
+  config.state_dir.clear();
+  config.listen.reset();
+  config.collector.binaries.cache_directory.clear();
+  config.collector.sampler = arguments.sampler;
+  if (arguments.record) TuneForRecording(config.collector);
+  return config;
+}
+
+}  // namespace
+
+std::string ConfigFileOf(const Arguments& arguments) {
+  if (arguments.is_private() || !arguments.config_path.empty()) return arguments.config_path;
+  const std::string path(kDefaultConfigPath);
+  // One that cannot be read must not pass for one that is absent: it may narrow the scope.
+  return access(path.c_str(), F_OK) != 0 && errno == ENOENT ? "" : path;
+}
+
+Result<Config> ConfigFor(const Arguments& arguments) {
+  const std::string path = ConfigFileOf(arguments);
+  Result<Config> config = arguments.is_private() ? PrivateConfig(arguments) : DefaultConfig();
+  if (!path.empty()) config = LoadConfig(path, CheckSamplerOptions);
+  if (config) PROFD_TRY(CheckSamplerOptions(config->collector.sampler));
+  if (config && !config->push.url.empty()) PROFD_TRY(LoadCurl());
+  return config;
+}
+
+}  // namespace profd

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "daemon/config/config.h"
+#include "daemon/main/arguments.h"
+
+namespace profd {
+
+// The file that ConfigFor reads, or nothing.
+std::string ConfigFileOf(const Arguments& arguments);
+Result<Config> ConfigFor(const Arguments& arguments);
+
+}  // namespace profd
