@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "daemon/config/settings.h"
+#include "daemon/config/yaml_documents.h"
 
 namespace profd {
 namespace {
@@ -140,7 +141,7 @@ Result<Config> LoadConfig(const std::string& path, const SamplerCheck& check) {
   if (text->find('\n') == std::string::npos) std::ranges::replace(*text, '\r', '\n');
   ConfigReader reader(path, check);
   try {
-    for (const YAML::Node& document : YAML::LoadAll(*text))
+    for (const YAML::Node& document : LoadYamlDocuments(*text))
       PROFD_TRY(reader.ReadSection(document, document.Mark(), ""));
   } catch (const YAML::Exception& error) {
     return reader.At(error.mark, fmt::format("invalid YAML: {}{}", error.msg, InvisibleCause(*text)));

@@ -117,6 +117,8 @@ TEST_F(ConfigTest, AMistakeGivesTheFileTheLineAndWhatWasExpected) {
            {"push:\n  url: example.org", 2, "starts with http:// or https://"},
            {"push:\n  labels: {service_name: x}", 2, "profd sets the label"},
            {"socket: [", 1, "invalid YAML"},
+           {",", 1, "stray comma"},
+           {"# as in JSON\n{socket: a},\n", 2, "stray comma"},
        }) {
     EXPECT_THAT(Problem(text),
                 AllOf(testing::StartsWith(fmt::format("{}:{}: ", dir_.Path("profd.yaml"), line)), HasSubstr(expected)))

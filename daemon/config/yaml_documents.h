@@ -1,0 +1,13 @@
+#pragma once
+
+#include <yaml-cpp/yaml.h>
+
+#include <string>
+#include <vector>
+
+namespace profd {
+
+// YAML::LoadAll, which throws in the same way, but also where that would never return.
+std::vector<YAML::Node> LoadYamlDocuments(const std::string& text);
+
+}  // namespace profd
