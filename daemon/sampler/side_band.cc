@@ -47,8 +47,14 @@ Record FixedPart(std::span<const std::byte> bytes) {
 
 template <typename Record>
 std::string_view TextAfter(std::span<const std::byte> bytes) {
+  if (bytes.size() < sizeof(Record)) return {};
   const char* text = reinterpret_cast<const char*>(bytes.data()) + sizeof(Record);
   return {text, strnlen(text, bytes.size() - sizeof(Record))};
+}
+
+// Any other size would never end the reading, or take it outside the buffer.
+bool IsRecordSize(size_t size, uint64_t unread) {
+  return size >= sizeof(perf_event_header) + sizeof(uint64_t) && size % sizeof(uint64_t) == 0 && size <= unread;
 }
 
 ProcessEvent MapEventOf(MonoTime time, std::span<const std::byte> bytes) {
@@ -138,10 +144,15 @@ void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
   const uint64_t head = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
   uint64_t tail = page_->data_tail;
   // The kernel reports a loss only with its next record, which may be long in coming. So a full buffer is a loss.
-  const bool full = head - tail > kSideBandSize - kLargestSideBandRecord;
+  bool lost = head - tail > kSideBandSize - kLargestSideBandRecord;
   while (tail < head) {
     const size_t offset = tail % kSideBandSize;
     const auto header = FixedPart<perf_event_header>({data + offset, sizeof(perf_event_header)});
+    if (!IsRecordSize(header.size, head - tail)) {
+      lost = true;
+      tail = head;
+      break;
+    }
     const size_t before_wrap = std::min<size_t>(header.size, kSideBandSize - offset);
     record_.assign(data + offset, data + offset + before_wrap);
     record_.insert(record_.end(), data, data + header.size - before_wrap);
@@ -152,7 +163,7 @@ void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
     tail += header.size;
   }
   std::atomic_ref(page_->data_tail).store(tail, std::memory_order_release);
-  if (full) batch.AddLoss(complete_until_, MonoNow());
+  if (lost) batch.AddLoss(complete_until_, MonoNow());
   if (tail == head) complete_until_ = until;
 }
 
