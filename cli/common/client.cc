@@ -3,10 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <boost/algorithm/string/predicate.hpp>
-
+#include "cli/common/http_response.h"
 #include "profd/base/file.h"
-#include "profd/base/text.h"
 #include "profd/base/unique_fd.h"
 #include "profd/base/units.h"
 #include "profd/format/input.h"
@@ -61,28 +59,11 @@ Result<UniqueFd> Connect(const std::string& path, Duration patience) {
   return connection;
 }
 
-std::optional<size_t> ContentLength(std::string_view head) {
-  constexpr std::string_view kHeader = "\ncontent-length: ";
-  for (const std::string_view line : Split(head, '\r')) {
-    if (boost::istarts_with(line, kHeader)) {
-      return ParseDecimal<size_t>(line.substr(kHeader.size()));
-    }
-  }
-  return std::nullopt;
-}
-
-Result<std::string> BodyOf(std::string response, const std::string& path) {
-  constexpr std::string_view kVersion = "HTTP/1.1 ";
-  constexpr std::string_view kEndOfHead = "\r\n\r\n";
-  if (!response.empty() && !response.starts_with(kVersion)) return Fail("what listens on {} is not profd", path);
-  const size_t head_size = response.find(kEndOfHead);
-  if (head_size == std::string::npos) return ConnectionError(path, {}, ECONNRESET);
-  const std::string head = response.substr(0, head_size);
-  response.erase(0, head_size + kEndOfHead.size());
-  if (response.size() < ContentLength(head).value_or(0)) return ConnectionError(path, {}, ECONNRESET);
-  if (head[kVersion.size()] == '2') return response;
-  const std::string& message = response.empty() ? head : response;
-  return Fail("{}", message.substr(0, message.find_first_of("\r\n")));
+Result<std::string> BodyOf(std::string bytes, const std::string& path) {
+  Result<std::string> body = ResponseBody(std::move(bytes));
+  if (body || body.error().code == 0) return body;
+  if (body.error().code == EPROTO) return Fail("what listens on {} is not profd", path);
+  return ConnectionError(path, {}, body.error().code);
 }
 
 // The daemon closes the connection after its answer, so a client this small is enough, and loads no TLS library.
