@@ -28,13 +28,13 @@ Result<std::string> MakePrivateFolder() {
   return folder;
 }
 
-}  // namespace
-
 std::string DaemonProgram() {
   std::error_code ignored;
   const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("profd");
   return access(beside.c_str(), X_OK) == 0 ? beside.string() : "profd";
 }
+
+}  // namespace
 
 Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare) {
   arguments.insert(arguments.begin(), DaemonProgram());

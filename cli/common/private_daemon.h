@@ -11,9 +11,8 @@
 
 namespace profd {
 
-// The profd beside this program, or else the one in PATH.
-std::string DaemonProgram();
-// Runs it in a session of its own, so that Ctrl-C does not reach it. `prepare` runs in the child.
+// Runs the profd beside this program, or else the one in PATH, in a session of its own so that Ctrl-C does not reach
+// it. `prepare` runs in the child.
 Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare);
 
 // A profd of our own. It ends with this object, or with the thread that started it.

@@ -4,7 +4,6 @@
 #include <sys/sysmacros.h>
 
 #include <atomic>
-#include <future>
 #include <random>
 
 #include "profd/base/file.h"
