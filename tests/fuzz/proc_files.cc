@@ -1,12 +1,12 @@
-#include <sys/mman.h>
-
+#include "daemon/process/proc_files.h"
+#include "daemon/kernel/debug_files.h"
 #include "daemon/kernel/kallsyms.h"
 #include "daemon/process/cgroup_labels.h"
 #include "daemon/process/perf_map.h"
-#include "daemon/process/proc_files.h"
-#include "profd/base/file.h"
+#include "daemon/sampler/host_check.h"
+#include "profd/base/cgroup_mount.h"
 #include "profd/base/text.h"
-#include "profd/base/unique_fd.h"
+#include "tests/fuzz/memory_file.h"
 #include "tests/fuzz/target.h"
 
 namespace profd::fuzz {
@@ -43,12 +43,11 @@ void ProcFiles(std::string_view input) {
     LabelsOfCgroup(line);
   }
   StatusNumbers(input, "NSpid");
+  UserReadsAreSafe(input, input.substr(input.size() / 2), input);
 }
 
 void KernelSymbols(std::string_view input) {
-  const UniqueFd file(memfd_create("kallsyms", 0));
-  Require(WriteAll(file.get(), "memfd", input).has_value(), "the input can be written");
-  const Result<Kallsyms> symbols = ReadKallsyms(fmt::format("/proc/self/fd/{}", file.get()), KallsymsPart::kAll);
+  const Result<Kallsyms> symbols = ReadKallsyms(MemoryFile(input).path(), KallsymsPart::kAll);
   if (!symbols) return;
   const auto look_up_all = [](const KernelSymbolTable& table) {
     table.ForEachFunction([&](const KernelSymbolTable::Hit& function) {
@@ -60,8 +59,22 @@ void KernelSymbols(std::string_view input) {
   for (const auto& [module, table] : symbols->modules) look_up_all(table);
 }
 
-const bool kProcFiles =
-    Register("perf_map", PerfMap) && Register("proc_files", ProcFiles) && Register("kallsyms", KernelSymbols);
+void MountInfo(std::string_view input) {
+  Require(CgroupMountIn(input).empty() || input.find("cgroup2") != std::string_view::npos, "the mount is of cgroup v2");
+}
+
+void KernelNotes(std::string_view input) {
+  Require(BuildIdInNotes(input).size() <= 2 * input.size(), "a build id lies within the notes");
+}
+
+std::string SomeNotes() {
+  using std::string_literals::operator""s;
+  return "\6\0\0\0\1\0\0\0\0\1\0\0Linux\0\0\0x\0\0\0\4\0\0\0\4\0\0\0\3\0\0\0GNU\0\1\2\3\4"s;
+}
+
+const bool kProcFiles = Register("perf_map", PerfMap) && Register("proc_files", ProcFiles) &&
+                        Register("kallsyms", KernelSymbols) && Register("mountinfo", MountInfo) &&
+                        Register("kernel_notes", KernelNotes, SomeNotes);
 
 }  // namespace
 }  // namespace profd::fuzz

@@ -58,7 +58,9 @@ void Compressed(std::string_view input) {
 // A real window with a few bytes changed gets further than any made from nothing. The input lists the changes.
 void StoreBlock(std::string_view input) {
   static const EncodedWindow kWindow = [] {
-    const Profile profile = SomeProfile();
+    Profile profile = SomeProfile();
+    profile.info.ids_dropped = true;
+    profile.info.grain = {10, 20, 30};
     BlockWriter writer;
     writer.Add(profile);
     return writer.Finish(profile.info);
@@ -75,6 +77,9 @@ void StoreBlock(std::string_view input) {
   if (!decoded) return;
   reader.AddToSum(*decoded);
   WriteBack(reader.TakeSum());
+  reader.AddToSum(*decoded);
+  const Coarseness coarseness{.kept_pids = {7}, .grains = {4, 4, 10'000}};
+  WriteBack(reader.TakeSum(kAllTypes, &coarseness));
 }
 
 const bool kProfiles = Register("pprof", Pprof, [] { return WritePprof(SomeProfile(), {.gzip = false}); }) &&

@@ -1,5 +1,7 @@
 #include "daemon/serve/requests.h"
 
+#include "cli/common/http_response.h"
+#include "daemon/config/config.h"
 #include "daemon/config/values.h"
 #include "profd/api/profile_query.h"
 #include "profd/api/status.h"
@@ -7,6 +9,7 @@
 #include "profd/base/text.h"
 #include "profd/base/units.h"
 #include "profd/http/server.h"
+#include "tests/fuzz/memory_file.h"
 #include "tests/fuzz/target.h"
 
 namespace profd::fuzz {
@@ -40,6 +43,22 @@ void ConfigValues(std::string_view input) {
   Require(ValidUtf8(Printable(input)) == Printable(input), "printable text is valid UTF-8");
 }
 
+void ConfigFile(std::string_view input) {
+  // A setting that ends in "_file" would read whatever the input names, and an escape could spell one.
+  if (input.find("_file") != std::string_view::npos || input.find('\\') != std::string_view::npos) return;
+  const MemoryFile file(input);
+  RequireExplained(LoadConfig(file.path(), [](const SamplerOptions&) { return Result<>(); }));
+}
+
+void HttpAnswer(std::string_view input) {
+  const Result<std::string> body = ResponseBody(std::string(input));
+  RequireExplained(body);
+  Require(!body || (input.starts_with("HTTP/1.1 2") && input.ends_with("\r\n\r\n" + *body)),
+          "a body follows a good head");
+}
+
+std::string SomeHttpAnswer() { return "HTTP/1.1 200 OK\r\nServer: profd\r\nContent-Length: 3\r\n\r\n{}\n"; }
+
 void HttpQuery(std::string_view input) {
   const Result<Parameters> parameters = DecodeParameters(input);
   if (!parameters) return;
@@ -57,7 +76,8 @@ void StatusJson(std::string_view input) {
   if (const Result<Status> status = StatusFromJson(input)) StatusToJson(*status);
 }
 
-const bool kRequests = Register("config_values", ConfigValues) && Register("http_query", HttpQuery) &&
+const bool kRequests = Register("config_values", ConfigValues) && Register("config_file", ConfigFile) &&
+                       Register("http_query", HttpQuery) && Register("http_response", HttpAnswer, SomeHttpAnswer) &&
                        Register("status_json", StatusJson, [] { return StatusToJson({.scope_cgroups = {"/a"}}); });
 
 }  // namespace

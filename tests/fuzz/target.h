@@ -10,7 +10,7 @@ namespace profd::fuzz {
 
 struct Target {
   void (*run)(std::string_view input) = nullptr;
-  std::string (*seed)() = nullptr;  // for a format that only our own code writes
+  std::string (*seed)() = nullptr;  // for a format that is not lines of text
 };
 
 inline std::map<std::string, Target>& Targets() {
