@@ -57,7 +57,7 @@ struct JitNames::Source {
 JitNames::JitNames(BlockingJobs& jobs, size_t memory_limit, Answer answer)
     : jobs_(jobs), memory_limit_(memory_limit), answer_(std::move(answer)) {}
 
-JitNames::Target* JitNames::Track(const Program& program, int32_t tid, MonoTime time) {
+JitNames::Target* JitNames::Track(const RunningProgram& program, int32_t tid, MonoTime time) {
   if (const auto found = targets_.find(program.id); found != targets_.end()) return &found->second;
   // Once another program has the pid, /proc would lead to that one's map.
   if (targets_.size() >= kMaxTargets || program.superseded != MonoTime::max()) return nullptr;
@@ -67,12 +67,12 @@ JitNames::Target* JitNames::Track(const Program& program, int32_t tid, MonoTime 
                                    .edition = ++last_edition_});
 }
 
-void JitNames::Prepare(const Program& program, int32_t tid, MonoTime time) {
+void JitNames::Prepare(const RunningProgram& program, int32_t tid, MonoTime time) {
   if (targets_.size() >= kMaxPrepared || readings_ >= kMaxReadings || targets_.contains(program.id)) return;
   if (Target* target = Track(program, tid, time)) StartReading(program.id, *target, time);
 }
 
-uint32_t JitNames::Edition(const Program& program, int32_t tid, MonoTime time) {
+uint32_t JitNames::Edition(const RunningProgram& program, int32_t tid, MonoTime time) {
   Target* target = Track(program, tid, time);
   if (target == nullptr) return kNoMapEdition;
   target->last_used = std::max(target->last_used, time);

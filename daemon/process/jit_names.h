@@ -22,9 +22,9 @@ class JitNames {
   JitNames(BlockingJobs& jobs, size_t memory_limit, Answer answer);
 
   // Finds where a new program would write its map, in case it is gone by the time that we need it.
-  void Prepare(const Program& program, int32_t tid, MonoTime time);
+  void Prepare(const RunningProgram& program, int32_t tid, MonoTime time);
   // Changes whenever an address may have got a new name, and so has to be asked for again. Never 0.
-  uint32_t Edition(const Program& program, int32_t tid, MonoTime time);
+  uint32_t Edition(const RunningProgram& program, int32_t tid, MonoTime time);
   // After Edition. There is no answer if there is no name.
   void Ask(ProgramId program, uint64_t address, uint32_t ticket, MonoTime time);
   // Some runtimes write their map only as they exit.
@@ -66,7 +66,7 @@ class JitNames {
     size_t index_bytes = 0;
   };
 
-  Target* Track(const Program& program, int32_t tid, MonoTime time);
+  Target* Track(const RunningProgram& program, int32_t tid, MonoTime time);
   void StartReading(ProgramId program, Target& target, MonoTime now);
   void FinishReading(ProgramId program, Reading& reading);
   bool Expired(const Target& target, MonoTime now) const;

@@ -7,7 +7,7 @@ namespace profd {
 namespace {
 
 constexpr Duration kRereadInterval = std::chrono::seconds(10);
-constexpr size_t kProgramBytes = sizeof(Program) + 224;  // with its allocations and its place in the table
+constexpr size_t kProgramBytes = sizeof(RunningProgram) + 224;  // with its allocations and its place in the table
 constexpr size_t kCodeFileBytes = sizeof(CodeFile) + 64;
 constexpr size_t kMaxGaps = 64;
 
@@ -16,27 +16,28 @@ constexpr size_t kMaxGaps = 64;
 ProcessTable::ProcessTable(BlockingJobs& jobs, size_t memory_limit, ProcSource source)
     : jobs_(jobs), memory_limit_(memory_limit), source_(std::move(source)) {}
 
-const std::shared_ptr<Program>& ProcessTable::Begin(int32_t pid, MonoTime time, Program::Maps maps) {
+const std::shared_ptr<RunningProgram>& ProcessTable::Begin(int32_t pid, MonoTime time, RunningProgram::Maps maps) {
   History& history = programs_[pid];
   if (!history.empty()) {
-    Program& previous = *history.back();
+    RunningProgram& previous = *history.back();
     previous.ended = std::min(previous.ended, time);
     previous.superseded = std::min(previous.superseded, time);
   }
   added_bytes_ += kProgramBytes;
-  return history.emplace_back(std::make_shared<Program>(
-      Program{.id = ProgramId{++last_id_}, .pid = pid, .maps = maps, .began = time, .last_event = time}));
+  return history.emplace_back(std::make_shared<RunningProgram>(
+      RunningProgram{.id = ProgramId{++last_id_}, .pid = pid, .maps = maps, .began = time, .last_event = time}));
 }
 
 // A process of whose start we know nothing has run one program for as long as we have had every event.
-const std::shared_ptr<Program>& ProcessTable::Current(int32_t pid) {
+const std::shared_ptr<RunningProgram>& ProcessTable::Current(int32_t pid) {
   const auto found = programs_.find(pid);
-  if (found == programs_.end()) return Begin(pid, complete_since_, Program::Maps::kUnread);
-  const std::shared_ptr<Program>& latest = found->second.back();
-  return latest->running() ? latest : Begin(pid, std::max(complete_since_, latest->ended), Program::Maps::kUnread);
+  if (found == programs_.end()) return Begin(pid, complete_since_, RunningProgram::Maps::kUnread);
+  const std::shared_ptr<RunningProgram>& latest = found->second.back();
+  return latest->running() ? latest
+                           : Begin(pid, std::max(complete_since_, latest->ended), RunningProgram::Maps::kUnread);
 }
 
-Program* ProcessTable::Running(int32_t pid) {
+RunningProgram* ProcessTable::Running(int32_t pid) {
   const auto found = programs_.find(pid);
   return found != programs_.end() && found->second.back()->running() ? found->second.back().get() : nullptr;
 }
@@ -52,37 +53,37 @@ std::shared_ptr<const CodeFile> ProcessTable::Share(CodeFile file) {
   return shared;
 }
 
-Program* ProcessTable::OnEvent(const ProcessEvent& event) {
+RunningProgram* ProcessTable::OnEvent(const ProcessEvent& event) {
   // An event from inside a loss may have been undone unseen. /proc will show what became of it.
   const bool usable = event.pid > 0 && !EventsWereLostAt(event.time);
   if (!usable && !std::holds_alternative<EventsLost>(event.what)) return nullptr;
   if (MemoryBytes() > memory_limit_) Sweep();
-  Program* program = std::visit([&](const auto& what) { return Apply(event, what); }, event.what);
+  RunningProgram* program = std::visit([&](const auto& what) { return Apply(event, what); }, event.what);
   if (program != nullptr) program->last_event = event.time;
   return program;
 }
 
-Program* ProcessTable::Apply(const ProcessEvent& event, const MapEvent& map) {
+RunningProgram* ProcessTable::Apply(const ProcessEvent& event, const MapEvent& map) {
   Mapping mapping{
       .start = map.start, .end = map.start + map.size, .file_offset = map.file_offset, .seen_at = event.time};
   if (mapping.end <= mapping.start) return nullptr;
   if (!IsGeneratedCode(map.path)) {
     mapping.file = Share({std::string(map.path), map.device, map.inode, map.inode_generation});
   }
-  Program& program = *Current(event.pid);
+  RunningProgram& program = *Current(event.pid);
   program.space.Map(mapping);
   added_bytes_ += 2 * sizeof(Mapping);
   return &program;
 }
 
-Program* ProcessTable::Apply(const ProcessEvent& event, const ForkEvent& fork) {
+RunningProgram* ProcessTable::Apply(const ProcessEvent& event, const ForkEvent& fork) {
   if (event.tid != event.pid) {
-    Program* program = Running(event.pid);
+    RunningProgram* program = Running(event.pid);
     if (program != nullptr && program->threads > 0) ++program->threads;
     return program;
   }
-  const std::shared_ptr<Program> parent = fork.parent_pid > 0 ? Current(fork.parent_pid) : nullptr;
-  Program& child = *Begin(event.pid, event.time, Program::Maps::kUnread);
+  const std::shared_ptr<RunningProgram> parent = fork.parent_pid > 0 ? Current(fork.parent_pid) : nullptr;
+  RunningProgram& child = *Begin(event.pid, event.time, RunningProgram::Maps::kUnread);
   child.threads = 1;
   child.parent_pid = fork.parent_pid;
   if (!parent) return &child;
@@ -90,24 +91,24 @@ Program* ProcessTable::Apply(const ProcessEvent& event, const ForkEvent& fork) {
   child.space.Inherit(parent->space);
   added_bytes_ += child.space.MemoryBytes();
   if (parent->complete()) {
-    child.maps = Program::Maps::kFollowed;
+    child.maps = RunningProgram::Maps::kFollowed;
   } else {
     child.space.FallBackOn({parent, &parent->space}, event.time);
   }
   return &child;
 }
 
-Program* ProcessTable::Apply(const ProcessEvent& event, const ExecEvent& /*exec*/) {
-  const Program* previous = Running(event.pid);
+RunningProgram* ProcessTable::Apply(const ProcessEvent& event, const ExecEvent& /*exec*/) {
+  const RunningProgram* previous = Running(event.pid);
   const int32_t parent_pid = previous != nullptr ? previous->parent_pid : 0;
-  Program& program = *Begin(event.pid, event.time, Program::Maps::kFollowed);
+  RunningProgram& program = *Begin(event.pid, event.time, RunningProgram::Maps::kFollowed);
   program.parent_pid = parent_pid;
   program.threads = 1;
   return &program;
 }
 
-Program* ProcessTable::Apply(const ProcessEvent& event, const ExitEvent& /*exit*/) {
-  Program* program = Running(event.pid);
+RunningProgram* ProcessTable::Apply(const ProcessEvent& event, const ExitEvent& /*exit*/) {
+  RunningProgram* program = Running(event.pid);
   if (program == nullptr) return nullptr;
   program->thread_exited = true;
   if (program->threads == 1) program->ended = event.time;
@@ -115,7 +116,7 @@ Program* ProcessTable::Apply(const ProcessEvent& event, const ExitEvent& /*exit*
   return program;
 }
 
-Program* ProcessTable::Apply(const ProcessEvent& event, const EventsLost& lost) {
+RunningProgram* ProcessTable::Apply(const ProcessEvent& event, const EventsLost& lost) {
   for (const auto& [pid, history] : programs_) {
     for (const auto& program : history) {
       program->ended = std::min(program->ended, event.time);
@@ -135,9 +136,9 @@ bool ProcessTable::EventsWereLostAt(MonoTime time) const {
   return std::ranges::any_of(lost_, [&](const Gap& gap) { return time > gap.from && time < gap.to; });
 }
 
-std::shared_ptr<Program> ProcessTable::Observe(int32_t pid, int32_t tid, MonoTime time) {
+std::shared_ptr<RunningProgram> ProcessTable::Observe(int32_t pid, int32_t tid, MonoTime time) {
   if (pid <= 0 || EventsWereLostAt(time)) return nullptr;
-  std::shared_ptr<Program> program;
+  std::shared_ptr<RunningProgram> program;
   const auto found = programs_.find(pid);
   if (found == programs_.end() || time >= found->second.back()->ended) {
     program = Current(pid);
@@ -148,24 +149,25 @@ std::shared_ptr<Program> ProcessTable::Observe(int32_t pid, int32_t tid, MonoTim
   }
   if (!program || time < program->began || time >= program->ended) return nullptr;
   program->last_snapshot = std::max(program->last_snapshot, time);
-  if (program->maps == Program::Maps::kUnread) Read(program, tid, time);
+  if (program->maps == RunningProgram::Maps::kUnread) Read(program, tid, time);
   return program;
 }
 
-bool ProcessTable::ReadAgain(const std::shared_ptr<Program>& program, int32_t tid, MonoTime time) {
-  if (program->maps == Program::Maps::kReading || !program->running() || time < program->next_read) return false;
+bool ProcessTable::ReadAgain(const std::shared_ptr<RunningProgram>& program, int32_t tid, MonoTime time) {
+  if (program->maps == RunningProgram::Maps::kReading || !program->running() || time < program->next_read) return false;
   Read(program, tid, time);
   return true;
 }
 
-void ProcessTable::Read(const std::shared_ptr<Program>& program, int32_t tid, MonoTime time) {
-  const Program::Maps on_failure = program->maps == Program::Maps::kUnread ? Program::Maps::kUnreadable : program->maps;
+void ProcessTable::Read(const std::shared_ptr<RunningProgram>& program, int32_t tid, MonoTime time) {
+  const RunningProgram::Maps on_failure =
+      program->maps == RunningProgram::Maps::kUnread ? RunningProgram::Maps::kUnreadable : program->maps;
   program->maps = on_failure;
   if (!program->running()) return;
-  program->maps = Program::Maps::kReading;
+  program->maps = RunningProgram::Maps::kReading;
   program->next_read = time + kRereadInterval;
   const auto accept = [this, on_failure, weak = std::weak_ptr(program)](std::span<Mapping> found, MonoTime finished) {
-    const std::shared_ptr<Program> target = weak.lock();
+    const std::shared_ptr<RunningProgram> target = weak.lock();
     if (!target) return;
     target->maps = on_failure;
     // Every event up to `finished` is in, so we know whether it was still this program that we read.
@@ -174,7 +176,7 @@ void ProcessTable::Read(const std::shared_ptr<Program>& program, int32_t tid, Mo
       if (mapping.file) mapping.file = Share(*mapping.file);
     }
     target->space.AddOlder(found);
-    target->maps = Program::Maps::kRead;
+    target->maps = RunningProgram::Maps::kRead;
     added_bytes_ += found.size_bytes();
   };
   jobs_.Submit([read = source_.read_mappings, pid = program->pid, tid, accept]() -> BlockingJobs::Completion {
@@ -188,9 +190,9 @@ void ProcessTable::Tidy(MonoTime now) {
   next_tidy_ = now + std::chrono::seconds(1);
   for (const auto& [pid, history] : programs_) {
     // Where we never counted the threads, only the kernel knows which was the last.
-    Program& program = *history.back();
+    RunningProgram& program = *history.back();
     const bool in_doubt = program.running() && program.threads == 0 && program.in_scope() &&
-                          (program.thread_exited || program.maps == Program::Maps::kUnreadable);
+                          (program.thread_exited || program.maps == RunningProgram::Maps::kUnreadable);
     if (in_doubt && !source_.exists(pid)) program.ended = MonoNow();
   }
   Sweep();
@@ -198,8 +200,9 @@ void ProcessTable::Tidy(MonoTime now) {
 
 void ProcessTable::Sweep() {
   // /proc can tell us as much as we know of an unread program whose events no snapshot can precede.
-  const auto needless = [&](const std::shared_ptr<Program>& program) {
-    return program->ended < forgotten_ || (program->maps == Program::Maps::kUnread && program->last_event < forgotten_);
+  const auto needless = [&](const std::shared_ptr<RunningProgram>& program) {
+    return program->ended < forgotten_ ||
+           (program->maps == RunningProgram::Maps::kUnread && program->last_event < forgotten_);
   };
   size_t bytes = 0;
   for (auto& [pid, history] : programs_) {

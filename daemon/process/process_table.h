@@ -17,7 +17,7 @@ namespace profd {
 enum class ProgramId : uint32_t { kNone };
 
 // One process from its fork or exec to its next exec or its end.
-struct Program {
+struct RunningProgram {
   enum class Maps : uint8_t {
     kFollowed,  // events have told us all
     kUnread,    // it is older than our events
@@ -59,13 +59,13 @@ class ProcessTable {
   ProcessTable(BlockingJobs& jobs, size_t memory_limit, ProcSource source = {});
 
   // Returns the program that the event was about, if any.
-  Program* OnEvent(const ProcessEvent& event);
+  RunningProgram* OnEvent(const ProcessEvent& event);
 
   // The program of a snapshot, or null if it cannot be known. Starts reading its mappings if need be.
-  std::shared_ptr<Program> Observe(int32_t pid, int32_t tid, MonoTime time);
+  std::shared_ptr<RunningProgram> Observe(int32_t pid, int32_t tid, MonoTime time);
   // For a program that runs code in no known mapping: mremap and shared address spaces make no events. False if
   // it was read lately.
-  bool ReadAgain(const std::shared_ptr<Program>& program, int32_t tid, MonoTime time);
+  bool ReadAgain(const std::shared_ptr<RunningProgram>& program, int32_t tid, MonoTime time);
   bool EventsWereLostAt(MonoTime time) const;
 
   // No snapshot from before `time` will be looked up any more.
@@ -77,22 +77,22 @@ class ProcessTable {
   size_t MemoryBytes() const { return measured_bytes_ + added_bytes_; }
 
  private:
-  using History = std::vector<std::shared_ptr<Program>>;  // oldest first
+  using History = std::vector<std::shared_ptr<RunningProgram>>;  // oldest first
   struct Gap {
     MonoTime from;
     MonoTime to;
   };
 
-  const std::shared_ptr<Program>& Begin(int32_t pid, MonoTime time, Program::Maps maps);
-  const std::shared_ptr<Program>& Current(int32_t pid);
-  Program* Apply(const ProcessEvent& event, const MapEvent& map);
-  Program* Apply(const ProcessEvent& event, const ForkEvent& fork);
-  Program* Apply(const ProcessEvent& event, const ExecEvent& exec);
-  Program* Apply(const ProcessEvent& event, const ExitEvent& exit);
-  Program* Apply(const ProcessEvent& event, const EventsLost& lost);
-  Program* Running(int32_t pid);
+  const std::shared_ptr<RunningProgram>& Begin(int32_t pid, MonoTime time, RunningProgram::Maps maps);
+  const std::shared_ptr<RunningProgram>& Current(int32_t pid);
+  RunningProgram* Apply(const ProcessEvent& event, const MapEvent& map);
+  RunningProgram* Apply(const ProcessEvent& event, const ForkEvent& fork);
+  RunningProgram* Apply(const ProcessEvent& event, const ExecEvent& exec);
+  RunningProgram* Apply(const ProcessEvent& event, const ExitEvent& exit);
+  RunningProgram* Apply(const ProcessEvent& event, const EventsLost& lost);
+  RunningProgram* Running(int32_t pid);
   std::shared_ptr<const CodeFile> Share(CodeFile file);
-  void Read(const std::shared_ptr<Program>& program, int32_t tid, MonoTime time);
+  void Read(const std::shared_ptr<RunningProgram>& program, int32_t tid, MonoTime time);
 
   void Sweep();
   void Evict();

@@ -26,7 +26,7 @@ const Mapping* ProgramCode::Search(uint64_t address) {
 
 Code ProgramCode::At(uint64_t address) {
   const Mapping* mapping = MappingAt(address);
-  if (mapping == nullptr) return {.pending = program_.maps == Program::Maps::kReading};
+  if (mapping == nullptr) return {.pending = program_.maps == RunningProgram::Maps::kReading};
   if (!mapping->file) return {.kind = Code::Kind::kGenerated, .point = {.offset = address}};
   if (mapping->binary == BinaryId::kNone) mapping->binary = binaries_.Open(Describe(*mapping));
   const uint64_t offset = mapping->FileOffsetOf(address);

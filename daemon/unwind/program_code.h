@@ -8,7 +8,7 @@ namespace profd {
 // The code of one program at one time, from its mappings and their files. No event may come while this lives.
 class ProgramCode final : public CodeSource {
  public:
-  ProgramCode(Binaries& binaries, Program& program, int32_t tid, MonoTime time)
+  ProgramCode(Binaries& binaries, RunningProgram& program, int32_t tid, MonoTime time)
       : binaries_(binaries), program_(program), tid_(tid), time_(time) {}
 
   Code At(uint64_t address) override;
@@ -37,7 +37,7 @@ class ProgramCode final : public CodeSource {
   bool OpenEarly(const Mapping& mapping);
 
   Binaries& binaries_;
-  Program& program_;
+  RunningProgram& program_;
   int32_t tid_;
   MonoTime time_;
   const Mapping* recent_ = nullptr;

@@ -44,7 +44,7 @@ Sites::Known& Sites::FindOrAdd(const Key& key, MonoTime time) {
   return entry->second;
 }
 
-void Sites::Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,
+void Sites::Intern(std::span<const CodePoint> points, const RunningProgram& program, const UserSnapshot& snapshot,
                    std::vector<SiteId>& sites) {
   sites.clear();
   uint32_t edition = 0;

@@ -27,7 +27,7 @@ class Sites {
   Sites(Binaries& binaries, Dictionary& names, BlockingJobs& jobs, size_t jit_memory_limit);
 
   // Numbers the frames of a walk, and asks for the names of the new ones.
-  void Intern(std::span<const CodePoint> points, const Program& program, const UserSnapshot& snapshot,
+  void Intern(std::span<const CodePoint> points, const RunningProgram& program, const UserSnapshot& snapshot,
               std::vector<SiteId>& sites);
 
   // Unwinds and numbers a plain stack in one pass, with one look-up a frame. False if it is not one, or not known yet.

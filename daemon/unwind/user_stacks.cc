@@ -30,7 +30,7 @@ class UserStacks::Impl {
         gaps_(binaries, names, sites_) {}
 
   void OnEvent(const ProcessEvent& event) {
-    Program* program = processes_.OnEvent(event);
+    RunningProgram* program = processes_.OnEvent(event);
     if (program == nullptr || !program->in_scope()) return;
     if (const auto* map = std::get_if<MapEvent>(&event.what)) {
       ProgramCode(binaries_, *program, event.tid, event.time).OpenEarly(map->start);
@@ -45,7 +45,7 @@ class UserStacks::Impl {
   }
 
   UserStackId Add(const UserSnapshot& snapshot) {
-    const std::shared_ptr<Program> program = processes_.Observe(snapshot.pid, snapshot.tid, snapshot.time);
+    const std::shared_ptr<RunningProgram> program = processes_.Observe(snapshot.pid, snapshot.tid, snapshot.time);
     if (!program) return stacks_.Intern({}, WhyUnknown(snapshot));
     if (!std::exchange(program->prepared, true)) Prepare(*program, snapshot);
     ProgramCode code(binaries_, *program, snapshot.tid, snapshot.time);
@@ -126,24 +126,24 @@ class UserStacks::Impl {
   }
 
   // A program that we saw start may not live long.
-  void Prepare(Program& program, const UserSnapshot& snapshot) {
-    if (program.maps != Program::Maps::kFollowed) return;
+  void Prepare(RunningProgram& program, const UserSnapshot& snapshot) {
+    if (program.maps != RunningProgram::Maps::kFollowed) return;
     ProgramCode(binaries_, program, snapshot.tid, snapshot.time).OpenAllEarly();
     sites_.jit().Prepare(program, snapshot.tid, snapshot.time);
   }
 
   // Leaves its result in walk_.
-  void Unwind(const std::shared_ptr<Program>& program, const UserSnapshot& snapshot) {
+  void Unwind(const std::shared_ptr<RunningProgram>& program, const UserSnapshot& snapshot) {
     ProgramCode code(binaries_, *program, snapshot.tid, snapshot.time);
     WalkStack(snapshot, code, walk_);
     const bool unknown_code = walk_.cut == Cut::kUnmapped || walk_.cut == Cut::kBadFrame;
-    if (unknown_code && program->maps == Program::Maps::kUnreadable) walk_.cut = Cut::kMapsUnread;
+    if (unknown_code && program->maps == RunningProgram::Maps::kUnreadable) walk_.cut = Cut::kMapsUnread;
     if (unknown_code && walk_.frames.empty() && processes_.ReadAgain(program, snapshot.tid, snapshot.time)) {
       WalkStack(snapshot, code, walk_);
     }
   }
 
-  UserStackId Enqueue(const std::shared_ptr<Program>& program, const UserSnapshot& snapshot) {
+  UserStackId Enqueue(const std::shared_ptr<RunningProgram>& program, const UserSnapshot& snapshot) {
     const UserStackId id = stacks_.Reserve();
     WaitingCopy& copy = waiting_.try_emplace(waiting_.end(), id, snapshot, program)->second;
     copy.awaited = walk_.awaited;
@@ -161,7 +161,7 @@ class UserStacks::Impl {
     Unwind(copy.program, snapshot);
     if (walk_.cut != Cut::kWaiting || expired) return true;
     copy.awaited = walk_.awaited;
-    if (copy.program->maps != Program::Maps::kReading) code.Prefetch(snapshot, walk_.stack_pointer);
+    if (copy.program->maps != RunningProgram::Maps::kReading) code.Prefetch(snapshot, walk_.stack_pointer);
     return false;
   }
 

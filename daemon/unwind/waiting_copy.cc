@@ -13,7 +13,7 @@ size_t CopiedBytes(const UserSnapshot& snapshot) {
 
 }  // namespace
 
-WaitingCopy::WaitingCopy(const UserSnapshot& snapshot, std::shared_ptr<Program> its_program)
+WaitingCopy::WaitingCopy(const UserSnapshot& snapshot, std::shared_ptr<RunningProgram> its_program)
     : program(std::move(its_program)), snapshot_(snapshot), links_(snapshot.links.begin(), snapshot.links.end()) {
   bytes_.reserve(CopiedBytes(snapshot));
   for (const StackRange& range : snapshot.ranges) {

@@ -1,4 +1,5 @@
 #include <gtest/gtest.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -28,15 +29,21 @@ void AddIncludesOf(const std::string& file, std::vector<Include>& includes) {
   }
 }
 
-std::vector<Include> IncludesUnder(std::initializer_list<std::string_view> folders) {
-  std::vector<Include> includes;
+std::vector<std::string> SourcesUnder(std::initializer_list<std::string_view> folders) {
+  std::vector<std::string> files;
   const std::string root = SourcePath("");
   for (const std::string_view folder : folders) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(SourcePath(folder))) {
       const std::string file = entry.path().string().substr(root.size());
-      if (file.ends_with(".h") || file.ends_with(".cc")) AddIncludesOf(file, includes);
+      if (file.ends_with(".h") || file.ends_with(".cc")) files.push_back(file);
     }
   }
+  return files;
+}
+
+std::vector<Include> IncludesUnder(std::initializer_list<std::string_view> folders) {
+  std::vector<Include> includes;
+  for (const std::string& file : SourcesUnder(folders)) AddIncludesOf(file, includes);
   return includes;
 }
 
@@ -84,6 +91,23 @@ TEST(Layering, OnlyTheSamplerAndTheProbesUseLibbpf) {
   for (const auto& [file, header] : IncludesUnder({"daemon"})) {
     if (!header.starts_with("bpf/")) continue;
     EXPECT_TRUE(StartsWithAny(file, {"daemon/sampler/", "daemon/probe/"})) << file << " includes " << header;
+  }
+}
+
+// The linker would silently use the destructor or the templates of one for both, unless the optimiser inlines them.
+TEST(Layering, NoTwoHeadersOfAProgramDefineTypesOfOneName) {
+  const RE2 definition(R"((?m)^(?:struct|class) (\w+)(?: : [^{;]*)? \{)");
+  for (const std::string_view program : {"daemon", "cli"}) {
+    std::map<std::string, std::string> headers;
+    for (const std::string& file : SourcesUnder({"include", "lib", program})) {
+      const std::string text = ReadText(SourcePath(file));
+      if (!file.ends_with(".h") || text.find("\nnamespace profd {") == std::string::npos) continue;
+      re2::StringPiece rest(text);
+      for (std::string name; RE2::FindAndConsume(&rest, definition, &name);) {
+        EXPECT_EQ(headers.emplace(name, file).first->second, file) << "both define " << name;
+      }
+    }
+    EXPECT_TRUE(headers.contains("Profile"));
   }
 }
 

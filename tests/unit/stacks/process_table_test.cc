@@ -38,13 +38,13 @@ class Processes : public testing::Test {
     table_.Tidy(tidied_ += std::chrono::seconds(2));
   }
 
-  void FinishReading(const Program& program) {
+  void FinishReading(const RunningProgram& program) {
     ASSERT_TRUE(test::WaitUntil([&] {
       jobs_.Poll(MonoNow());
-      return program.maps != Program::Maps::kReading;
+      return program.maps != RunningProgram::Maps::kReading;
     }));
   }
-  static std::string PathIn(const Program& program, uint64_t address, MonoTime time) {
+  static std::string PathIn(const RunningProgram& program, uint64_t address, MonoTime time) {
     const Mapping* mapping = program.space.Find(address, time);
     if (mapping == nullptr) return "unknown";
     return mapping->file ? mapping->file->path : "generated";
