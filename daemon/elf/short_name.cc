@@ -25,7 +25,7 @@ std::string_view WithoutSuffixes(std::string_view symbol) {
                                                             ".llvm.", ".__uniq.", ".specialized.", ".localalias."});
   symbol = symbol.substr(0, symbol.find('@', 1));
   for (const std::string_view clone : kClones) {
-    symbol = symbol.substr(0, symbol.find(clone, 1));
+    symbol = symbol.substr(0, FindCloneMark(symbol, clone));
     const std::string_view last = clone.substr(0, clone.size() - 1);
     if (symbol.size() > last.size() && symbol.ends_with(last)) symbol.remove_suffix(last.size());
   }
@@ -115,6 +115,13 @@ std::string Shorten(std::string_view rest, Language language) {
 }
 
 }  // namespace
+
+size_t FindCloneMark(std::string_view symbol, std::string_view mark) {
+  size_t at = symbol.find(mark, 1);
+  // Rust's older symbols spell "::" as "..", and a module may be called "part" or "cold".
+  while (at != std::string_view::npos && symbol[at - 1] == '.') at = symbol.find(mark, at + 1);
+  return at;
+}
 
 std::string ShortenCppName(std::string_view name) { return Shorten(name, Language::kCpp); }
 

@@ -14,4 +14,7 @@ std::string ShortName(std::string_view symbol);
 // The same for a C++ name that is already demangled.
 std::string ShortenCppName(std::string_view name);
 
+// Where a compiler has added `mark`, such as ".cold.", to a symbol, or npos.
+size_t FindCloneMark(std::string_view symbol, std::string_view mark);
+
 }  // namespace profd

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "daemon/elf/short_name.h"
 #include "profd/base/file.h"
 
 namespace profd {
@@ -55,7 +56,7 @@ auto Obscurity(const Symbol& symbol) {
 }  // namespace
 
 bool IsColdPart(std::string_view symbol) {
-  return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos;
+  return symbol.ends_with(".cold") || FindCloneMark(symbol, ".cold.") != std::string_view::npos;
 }
 
 SymbolTable::SymbolTable(const ElfPair& files) {

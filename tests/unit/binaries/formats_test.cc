@@ -6,6 +6,7 @@
 #include "daemon/binary/range_map.h"
 #include "daemon/elf/bare_code.h"
 #include "daemon/elf/short_name.h"
+#include "daemon/elf/symbol_table.h"
 #include "daemon/elf/x86.h"
 #include "profd/base/unique_fd.h"
 #include "tests/unit/binaries/namer.h"
@@ -27,11 +28,19 @@ TEST(ShortName, ReadsAsAPersonWouldSayIt) {
       {"_Z4nameB5cxx11v", "name"},
       {"_ZZ4mainENKUlvE_clEv", "main::{lambda#1}::operator()"},
       {"_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write"},
+      {"_ZN41_$LT$r..part..Part$u20$as$u20$r..Work$GT$5parse17h0123456789abcdefE.llvm.42",
+       "<r::part::Part as r::Work>::parse"},
       {"_RNvCs15kBYyAo9fc_7mycrate7example", "mycrate::example"},
       {"_Znot mangled", "_Znot mangled"},
   };
   for (const auto& [symbol, name] : expected) EXPECT_EQ(ShortName(symbol), name);
   EXPECT_EQ(ShortName(std::string(100'000, 'x')).size(), kMaxNameSize);
+}
+
+TEST(ColdParts, ARustModuleCalledColdIsNotOne) {
+  const std::string method = "_ZN41_$LT$r..cold..Part$u20$as$u20$r..Work$GT$5parse17h0123456789abcdefE";
+  EXPECT_FALSE(IsColdPart(method));
+  EXPECT_TRUE(IsColdPart(method + ".cold.1"));
 }
 
 const std::vector<Instruction>& LoaderCode() {
