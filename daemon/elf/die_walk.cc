@@ -21,11 +21,29 @@ const char* LinkageName(Dwarf_Die* die) {
   return name != nullptr ? name : dwarf_formstring(dwarf_attr(die, DW_AT_MIPS_linkage_name, &attribute));
 }
 
+bool IsLambda(Dwarf_Die* type) {
+  Dwarf_Die member;
+  for (int end = dwarf_child(type, &member); end == 0; end = dwarf_siblingof(&member, &member)) {
+    const char* name = dwarf_diename(&member);
+    if (name == nullptr || !std::string_view(name).starts_with("operator()")) continue;
+    return dwarf_hasattr(&member, DW_AT_artificial) != 0;
+  }
+  return false;
+}
+
+// DWARF lacks the number that a symbol would have, and compilers count differently: a guess could be another's name.
+std::string UnnamedTypeName(Dwarf_Die* type) {
+  std::string name = IsLambda(type) ? "{lambda" : "{unnamed type";
+  if (int line = 0; dwarf_decl_line(type, &line) == 0) name += " at " + std::to_string(line);
+  if (int column = 0; dwarf_decl_column(type, &column) == 0) name += ":" + std::to_string(column);
+  return name + "}";
+}
+
 std::string ScopeName(Dwarf_Die* scope) {
   if (const char* name = dwarf_diename(scope)) return std::string(name) + "::";
   const int tag = dwarf_tag(scope);
   if (tag == DW_TAG_namespace) return "(anonymous namespace)::";
-  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type ? "{unnamed type}::" : "";
+  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type ? UnnamedTypeName(scope) + "::" : "";
 }
 
 }  // namespace
@@ -80,7 +98,14 @@ std::string DieWalker::Qualifiers(Dwarf_Die* declaration) {
     for (Dwarf_Die next; dwarf_siblingof(&scope, &next) == 0 && next.addr <= declaration->addr; scope = next)
       Pass(next);
     if (scope.addr == declaration->addr) return qualifiers;
-    qualifiers += ScopeName(&scope);
+    // A method's body lies outside its class, which only its symbol tells.
+    Dwarf_Die function = DeclarationOf(scope);
+    const char* symbol = dwarf_tag(&scope) == DW_TAG_subprogram ? LinkageName(&function) : nullptr;
+    if (symbol != nullptr) {
+      qualifiers = ShortName(symbol) + "::";
+    } else {
+      qualifiers += ScopeName(&scope);
+    }
   }
   return {};
 }

@@ -129,6 +129,23 @@ TEST(Languages, CppNamesAreQualifiedAndShort) {
   }
 }
 
+TEST(Languages, InlinedLambdasAreToldApart) {
+  const TempDir dir;
+  const std::string source = dir.Write("lambdas.cc", R"(volatile long sink;
+struct Shop { void Open(); };
+void Shop::Open() {
+  auto add = [] { sink = sink + 1; }; auto flip = [] { sink = sink ^ 2; };
+  struct { void Clear() { sink = 0; } } unnamed;
+  add(); flip(); unnamed.Clear();
+})");
+  OutputOf({"g++", "-O2", "-g", "-shared", "-fPIC", "-o", dir.Path("library"), source});
+  Namer namer;
+  const auto stacks = namer.At(namer.Open(dir.Path("library")), CodeOf(dir.Path("library"), "_ZN4Shop4OpenEv"));
+  EXPECT_THAT(stacks, testing::IsSupersetOf({"Shop::Open::{lambda at 4:15}::operator() Shop::Open",
+                                             "Shop::Open::{lambda at 4:52}::operator() Shop::Open",
+                                             "Shop::Open::{unnamed type at 5:10}::Clear Shop::Open"}));
+}
+
 TEST(Languages, RustNamesAreDemangledInBothSchemes) {
   const TempDir dir;
   const std::string program = dir.Path("nested");
