@@ -17,6 +17,17 @@ struct KnownStarts {
   std::set<uint64_t> possible;
 };
 
+// Refers to its arguments, and so sees the starts that are found later.
+KnownFunctions FunctionsAmong(const KnownStarts& known, const FunctionStarts& seeds,
+                              const std::function<bool(uint64_t)>& has_rules) {
+  const auto end_of = [&](uint64_t start) {
+    if (const auto sized = seeds.ends.find(start); sized != seeds.ends.end()) return sized->second;
+    const auto next = known.certain.upper_bound(start);
+    return next == known.certain.end() ? UINT64_MAX : *next;
+  };
+  return {.claims = [&](uint64_t at) { return known.certain.contains(at) || has_rules(at); }, .end_of = end_of};
+}
+
 KnownStarts DiscoverStarts(const ElfFile& file, const FunctionStarts& seeds,
                            const std::function<bool(uint64_t)>& has_rules) {
   KnownStarts known;
@@ -31,11 +42,9 @@ KnownStarts DiscoverStarts(const ElfFile& file, const FunctionStarts& seeds,
   };
   add(seeds.certain, known.certain);
   add(seeds.possible, known.possible);
-  const std::function<bool(uint64_t)> is_other = [&](uint64_t at) {
-    return known.certain.contains(at) || has_rules(at);
-  };
+  const KnownFunctions functions = FunctionsAmong(known, seeds, has_rules);
   for (size_t next = 0, work = 0; next < queue.size() && work < kMaxWalkedInstructions; ++next) {
-    const FunctionWalk walk = WalkFunction(file, queue[next], is_other);
+    const FunctionWalk walk = WalkFunction(file, queue[next], functions);
     work += walk.instructions;
     // What an unproven start seems to call may be the misreading of data.
     add(walk.callees, walk.consistent || known.certain.contains(queue[next]) ? known.certain : known.possible);
@@ -64,6 +73,7 @@ FunctionStarts AllStarts(const ElfPair& files) {
   const SymbolTable symbols(files);
   for (const Symbol& symbol : symbols.symbols()) {
     if (symbol.type != STT_NOTYPE && !IsColdPart(symbol.name())) starts.certain.push_back(symbol.address);
+    if (symbol.size > 0) starts.ends.emplace(symbol.address, symbol.address + symbol.size);
   }
   files.main.FindRelocation([&](const Elf64_Rela& relocation, const Section&) {
     if (ELF64_R_TYPE(relocation.r_info) == R_X86_64_RELATIVE) starts.possible.push_back(relocation.r_addend);
@@ -75,18 +85,16 @@ FunctionStarts AllStarts(const ElfPair& files) {
 BareCode::BareCode(const ElfFile& file, const FunctionStarts& starts, const std::function<bool(uint64_t)>& has_rules) {
   // A call that never returns runs into the next function, so the rows are made once all starts are known.
   KnownStarts known = DiscoverStarts(file, starts, has_rules);
-  const std::function<bool(uint64_t)> is_other = [&](uint64_t at) {
-    return known.certain.contains(at) || has_rules(at);
-  };
+  const KnownFunctions functions = FunctionsAmong(known, starts, has_rules);
   size_t work = 0;
   for (auto start = known.possible.rbegin(); start != known.possible.rend() && work < kMaxWalkedInstructions; ++start) {
-    const FunctionWalk walk = WalkFunction(file, *start, is_other);
+    const FunctionWalk walk = WalkFunction(file, *start, functions);
     work += walk.instructions;
     if (walk.consistent && walk.proves_start) known.certain.insert(*start);
   }
   work = 0;
   for (auto start = known.certain.begin(); start != known.certain.end() && work < kMaxWalkedInstructions; ++start) {
-    const FunctionWalk walk = WalkFunction(file, *start, is_other);
+    const FunctionWalk walk = WalkFunction(file, *start, functions);
     work += walk.instructions;
     rows_.insert(rows_.end(), walk.rows.begin(), walk.rows.end());
   }

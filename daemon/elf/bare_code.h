@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "daemon/elf/function_walk.h"
@@ -9,7 +10,8 @@ namespace profd {
 
 struct FunctionStarts {
   std::vector<uint64_t> certain;
-  std::vector<uint64_t> possible;  // pointers into code, which may also be labels
+  std::vector<uint64_t> possible;     // pointers into code, which may also be labels
+  std::map<uint64_t, uint64_t> ends;  // by start, where a symbol has a size
 };
 
 // What the loader runs before main and at exit: the C runtime's stubs there have no call frame information.

@@ -10,7 +10,7 @@ namespace profd {
 
 struct WalkedRow {
   AddressRange range;
-  uint64_t function = 0;
+  uint64_t function = 0;  // the walk's start or, for code beyond that function's end, where the walk entered it
   FrameState state;
 };
 
@@ -24,7 +24,12 @@ struct FunctionWalk {
   std::vector<uint64_t> addresses_taken;  // of code
 };
 
-// Follows every path from `start`, up to the code that `is_other_function` claims.
-FunctionWalk WalkFunction(const ElfFile& file, uint64_t start, const std::function<bool(uint64_t)>& is_other_function);
+struct KnownFunctions {
+  std::function<bool(uint64_t)> claims;      // whether a walk that comes here has reached another function
+  std::function<uint64_t(uint64_t)> end_of;  // how far a function that starts here can reach
+};
+
+// Follows every path from `start`, up to the code that `known` claims.
+FunctionWalk WalkFunction(const ElfFile& file, uint64_t start, const KnownFunctions& known);
 
 }  // namespace profd

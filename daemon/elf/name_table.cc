@@ -33,15 +33,17 @@ NameRow NameTable::Find(uint64_t address) {
   const std::optional<FunctionPart> part = code_.FunctionAt(address);
   if (!part) return {{address, address + 1}, "", address};
   const AddressRange range{std::max(part->range.start, match.range.start), std::min(part->range.end, match.range.end)};
-  const Symbol* symbol = SymbolOfFunction(part->function);
+  const Symbol* symbol = SymbolOfFunction(*part);
   return {range, symbol == nullptr ? "" : ShortName(symbol->name()), part->function};
 }
 
 // For a function whose extent is known from its unwind data, and that no symbol's size covers.
-const Symbol* NameTable::SymbolOfFunction(uint64_t start) const {
-  if (const Symbol* symbol = symbols_.StartingAt(start)) return symbol;
+const Symbol* NameTable::SymbolOfFunction(const FunctionPart& part) const {
+  const uint64_t start = part.function;
+  if (const Symbol* symbol = symbols_.StartingAt(start)) return part.walked && symbol->size > 0 ? nullptr : symbol;
   // The description of a signal trampoline starts a byte early.
-  if (const Symbol* next = symbols_.StartingAt(start + 1); next != nullptr && next->size == 0) return next;
+  if (const Symbol* next = symbols_.StartingAt(start + 1); next != nullptr && next->size == 0 && !part.walked)
+    return next;
   // The vDSO exports little more than jumps to functions that it does not name.
   const Section* dynamic = file_.FindSection(".dynstr");
   if (symbols_.symbols().size() > kMaxThunkSearch || dynamic == nullptr) return nullptr;

@@ -28,7 +28,7 @@ class NameTable {
  private:
   NameRow FindInPlt(const Section& plt, uint64_t address) const;
   std::string_view TargetOfSlot(uint64_t slot) const;
-  const Symbol* SymbolOfFunction(uint64_t start) const;
+  const Symbol* SymbolOfFunction(const FunctionPart& part) const;
 
   const ElfFile& file_;
   SymbolTable symbols_;

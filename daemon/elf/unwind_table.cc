@@ -74,7 +74,7 @@ std::optional<FunctionPart> UnwindTable::FunctionAt(uint64_t address) {
     return FunctionPart{range->start, *range};
   }
   if (entry_ && entry_->Contains(address)) return FunctionPart{entry_->start, {address, address + 1}};
-  if (const WalkedRow* row = Bare().Find(address)) return FunctionPart{row->function, row->range};
+  if (const WalkedRow* row = Bare().Find(address)) return FunctionPart{row->function, row->range, /*walked=*/true};
   return std::nullopt;
 }
 

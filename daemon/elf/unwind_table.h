@@ -12,6 +12,7 @@ namespace profd {
 struct FunctionPart {
   uint64_t function = 0;  // its start
   AddressRange range;
+  bool walked = false;  // no table says so: the function's instructions lead here
 };
 
 // Every source of unwind rules in a file, best first. The costly ones are read only when the others fail.
