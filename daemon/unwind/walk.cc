@@ -11,6 +11,13 @@ bool SavesFramePointer(const UnwindRule& rule) {
   return std::ranges::count(rule.registers, kFramePointer, &RegisterRule::target) > 0;
 }
 
+// Whether the function that `slot` returns to may be the one that made `frame`.
+bool MayOwnFrame(const UnwindRule& rule, uint64_t slot, uint64_t frame) {
+  if (rule.cfa_register == kFramePointer) return true;
+  // Go's rules and those worked out from instructions count from rsp, even where there is a frame pointer.
+  return SavesFramePointer(rule) && slot + kWordSize + rule.cfa_offset == frame + kFrameRecordSize;
+}
+
 bool IsGo(const UnwindRule* rule) {
   return rule != nullptr && (rule->kind == UnwindRule::Kind::kGo || rule->kind == UnwindRule::Kind::kGoStackSwitch);
 }
@@ -140,6 +147,10 @@ class Walker {
     return true;
   }
 
+  // A JIT's own stubs in a file are as strict about frame pointers as the code that it makes. They are told from any
+  // other assembly in the process by their callers, which have no rules either.
+  bool IsFrameOfStub(uint64_t frame) { return CodeOfCall(memory_.Word(frame + kWordSize)).rule == nullptr; }
+
   bool StepWithoutRule(const Code& code, bool interrupted) {
     if (StepOverSignalContext(memory_, registers_)) {
       walk_.frames.back().offset += interrupted ? 0 : 1;
@@ -149,7 +160,6 @@ class Walker {
     const uint64_t sp = registers_.sp();
     const uint64_t frame = registers_.Get(kFramePointer).value_or(0);
     const bool generated = code.kind == Code::Kind::kGenerated;
-    // A JIT's own stubs in a file are as strict about frame pointers as the code that it makes.
     const bool jit = generated || source_.HasGeneratedCode();
     // Nothing called this code either: makecontext has a fiber's first function return to its first byte.
     if (!jit && !interrupted && snapshot_.end == CopyEnd::kUnknownTop && CodeAt(registers_.pc()).rule != nullptr) {
@@ -157,7 +167,10 @@ class Walker {
       return End(Cut::kUnknownTop);
     }
     if (jit && interrupted && (StepFromUnframedCode() || (!generated && StepFromStub()))) return true;
-    if (frame >= sp && (jit || !MayBeCallersFrame(frame)) && StepByFramePointer()) return true;
+    if (frame >= sp && (generated || (jit && IsFrameOfStub(frame)) || !MayBeCallersFrame(frame)) &&
+        StepByFramePointer()) {
+      return true;
+    }
     constexpr uint64_t kPlausibleFrameSize = 1 << 20;
     const bool past_the_copy = frame >= sp && frame - sp < kPlausibleFrameSize && !memory_.Word(frame + kWordSize);
     if (past_the_copy && snapshot_.end != CopyEnd::kStackTop) return End(OffTheCopy());
@@ -172,7 +185,7 @@ class Walker {
       const std::optional<uint64_t> word = memory_.Word(slot);
       if (!word) break;
       const UnwindRule* rule = CodeOfCall(word).rule;
-      if (rule != nullptr && rule->cfa_register == kFramePointer) return true;
+      if (rule != nullptr && MayOwnFrame(*rule, slot, frame)) return true;
     }
     return false;
   }

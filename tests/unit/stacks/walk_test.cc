@@ -41,7 +41,7 @@ class Walking : public testing::Test, public CodeSource {
             .point = {BinaryId{1}, address},
             .rule = rule == rules.end() ? nullptr : &rule->second};
   }
-  bool HasGeneratedCode() const override { return false; }
+  bool HasGeneratedCode() const override { return has_generated_code; }
 
   static uint64_t Slot(uint64_t index) { return kBase + index * kWordSize; }
 
@@ -71,6 +71,7 @@ class Walking : public testing::Test, public CodeSource {
     EXPECT_TRUE(std::ranges::equal(addresses, walk.frames, {}, {}, &CodePoint::offset));
   }
 
+  bool has_generated_code = false;
   int plain_walks = 0;
   std::map<uint64_t, UnwindRule> rules;
   UserSnapshot snapshot;
@@ -132,6 +133,29 @@ TEST_F(Walking, ACallersFramePointerIsNotUsedToSkipFrames) {
   EXPECT_THAT(From(kBare, Slot(4), {0, kPlain + 5, 0, kFramed + 5, 0, kEntry + 5}), ElementsAre(kBare));
   EXPECT_EQ(walk.cut, Cut::kNoUnwindData);
   EXPECT_THAT(From(kBare, Slot(2), {0, 0, 0, kEntry + 5}), ElementsAre(kBare, kEntry));
+}
+
+TEST_F(Walking, NorIsThatOfACallerWhoseRuleCountsFromTheStackPointer) {
+  rules[kFramed].cfa_register = kStackPointer;
+  rules[kFramed].cfa_offset = 32;
+  EXPECT_THAT(From(kBare, Slot(4), {0, kFramed + 5, 0, 0, 0, kEntry + 5}), ElementsAre(kBare));
+  EXPECT_EQ(walk.cut, Cut::kNoUnwindData);
+  // This return address is stale: that function's frame would be elsewhere.
+  EXPECT_THAT(From(kBare, Slot(2), {0, kFramed + 5, 0, kEntry + 5}), ElementsAre(kBare, kEntry));
+}
+
+TEST_F(Walking, NorDoesGeneratedCodeElsewhereExcuseSkippingThem) {
+  has_generated_code = true;
+  EXPECT_THAT(From(kBare, Slot(2), {0, kFramed + 5, 0, kEntry + 5}), ElementsAre(kBare));
+  EXPECT_EQ(walk.cut, Cut::kNoUnwindData);
+}
+
+TEST_F(Walking, ARuntimesStubMayHoldStaleReturnAddresses) {
+  has_generated_code = true;
+  for (const uint64_t caller : {kJit, kBare}) {
+    EXPECT_THAT(From(kBare, Slot(2), {0, kFramed + 5, Slot(4), caller + 5, 0, kEntry + 5}),
+                ElementsAre(kBare, caller, kEntry));
+  }
 }
 
 TEST_F(Walking, ASignalFrameNeedsNoUnwindData) {
