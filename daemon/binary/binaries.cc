@@ -30,17 +30,29 @@ class Binaries::Impl : public KnownFiles {
 
   Lookup<std::span<const FrameId>> FramesAt(BinaryId id, uint64_t offset) {
     KnownFile* file = Use(id);
-    if (file == nullptr) return {.value = cache().Frames({}, {}, "[unknown]", offset)};
+    if (file == nullptr) {
+      return {.value = cache().Frames({}, {}, "[unknown]", offset),
+              .wants_mapping = WasForgotten(id),
+              .provisional = true,
+              .placeholder = true};
+    }
     const FileAnswers::Name* name = file->answers.names.Find(offset);
     if (name == nullptr) {
       const bool pending = Ask(id, *file, file->tables, file->tables.positions, offset);
-      return {pending, cache().Frames({}, {}, file->module(), offset), !file->held};
+      return {.pending = pending,
+              .value = cache().Frames({}, {}, file->module(), offset),
+              .wants_mapping = !file->held,
+              .provisional = true,
+              .placeholder = true};
     }
     const std::optional<StackId> source =
         name->has_source ? cache().SourceAt(file->answers, file->module(), offset) : StackId::kEmpty;
     bool pending = now() < file->fetching_until;
     if (!source) pending |= Ask(id, *file, file->source, file->source.positions, offset);
-    return {pending, cache().Frames(name->frames, source.value_or(StackId::kEmpty), file->module(), offset)};
+    const bool source_may_come = !source && std::max(file->tables.retry_at, file->source.retry_at) != MonoTime::max();
+    return {.pending = pending,
+            .value = cache().Frames(name->frames, source.value_or(StackId::kEmpty), file->module(), offset),
+            .provisional = source_may_come || file->fetching_until != MonoTime()};
   }
 
   Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId id, std::string_view module, std::string_view symbol,

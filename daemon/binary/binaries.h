@@ -45,6 +45,8 @@ struct Lookup {
   bool pending = false;  // asked for: try again after the next Poll
   T value{};
   bool wants_mapping = false;  // the file was closed while idle: call Offer, if a mapping of it is at hand
+  bool provisional = false;    // more may be known later, even if it is no longer worth waiting for
+  bool placeholder = false;    // nothing is known at present, so any earlier answer is better
 };
 
 struct BinaryReport {

@@ -38,7 +38,7 @@ const NamedTrace& Traces::Name(Trace& trace) {
   if (!trace.final && trace.named_in_round != round_) {
     trace.named = Resolve(trace.key);
     trace.named_in_round = round_;
-    trace.final = trace.named.named && Settled(trace.added);
+    trace.final = trace.named.named && !trace.named.provisional && Settled(trace.added);
   }
   return trace.named;
 }
@@ -62,6 +62,7 @@ NamedTrace Traces::Resolve(const TraceKey& key) {
     frames_.insert(frames_.end(), user.frames.begin(), user.frames.end());
     trace.cut_reason = names_.Intern(user.cut_reason);
     trace.named = user.named;
+    trace.provisional = user.provisional;
     trace.start_function = user.start_function;
   } else if (trace.has_user_part) {
     frames_.push_back(names_.InternTruncation(WhyNotCopied(key.user_state)));

@@ -31,6 +31,7 @@ struct NamedTrace {
   StringId cut_reason{};
   bool has_user_part = false;
   bool named = true;
+  bool provisional = false;
 };
 
 struct Trace {

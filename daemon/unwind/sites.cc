@@ -27,7 +27,11 @@ void Sites::Keep(SiteId id, std::span<const FrameId> frames, uint64_t good_until
 // An unnamed frame is not final, as a slow file may still give it a name.
 bool Sites::Ask(SiteId id) {
   const auto answer = binaries_.FramesAt(BinaryId{key(id).owner}, key(id).offset);
-  Keep(id, answer.value, answer.pending || names_[answer.value.back()].unnamed ? polls_ : kFinal);
+  // Cached steps never touch their file. Without this one, the next stack that comes by offers it again.
+  if (answer.wants_mapping) ids_.at(key(id)).step = {};
+  const std::span<const FrameId> kept = Kept(sites_[Index(id)]);
+  const std::span<const FrameId> frames = answer.placeholder && !kept.empty() ? kept : answer.value;
+  Keep(id, frames, answer.pending || answer.provisional || names_[frames.back()].unnamed ? polls_ : kFinal);
   return answer.pending;
 }
 

@@ -35,6 +35,7 @@ class Sites {
 
   // Innermost first, and the best that is known. Valid until the next call on this object.
   std::span<const FrameId> Frames(SiteId id);
+  bool IsFinal(SiteId id) const { return sites_[Index(id)].good_until_poll == kFinal; }
   const Key& key(SiteId id) const { return sites_[Index(id)].key; }
 
   void Poll(MonoTime now);

@@ -20,6 +20,7 @@ struct NamedUserStack {
   std::span<const FrameId> frames;  // leaf first; a cut stack ends in a truncation marker
   std::string_view cut_reason;      // empty if complete
   bool named = true;                // every frame has a name
+  bool provisional = false;         // some frame may yet change, as when its inlined calls are read
   StringId start_function{};        // what the thread was created to run, if the stack shows it by name
 };
 

@@ -22,7 +22,8 @@ class Namer {
   explicit Namer(const BinaryOptions& options = {}) : binaries_(std::move(*Binaries::Create(options, names_))) {}
 
   Binaries* operator->() { return binaries_.get(); }
-  const Dictionary& names() const { return names_; }
+  Binaries& operator*() { return *binaries_; }
+  Dictionary& names() { return names_; }
 
   // As if a process that has ended since had just mapped the file.
   MappedFile PastMapping(const std::string& path) {
