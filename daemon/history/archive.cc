@@ -58,9 +58,8 @@ Result<> Archive::LockDirectory() {
   UniqueFd lock(open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock) return FailErrno("its directory cannot be opened");
   if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    return Failure(
-        Error{fmt::format("another profd is already running with the state_dir {}; stop it, or set another", directory),
-              EWOULDBLOCK});
+    return FailWith(EWOULDBLOCK, "another profd is already running with the state_dir {}; stop it, or set another",
+                    directory);
   }
   lock_ = std::move(lock);
   return {};

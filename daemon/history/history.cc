@@ -144,16 +144,16 @@ Result<> History::RequirePids(const Sources& sources) {
     for (const Activity& window : *rolled) rolled_until = std::max(rolled_until, window.range.end);
   }
   if (rolled_until == WallTime()) return {};
-  return Failure(Error{fmt::format("history up to {} is rolled up and has no pids, tids or CPU numbers; start later, "
-                                   "or select by name with --comm, --thread or --unit",
-                                   FormatLocalTime(std::chrono::ceil<std::chrono::seconds>(rolled_until))),
-                       EINVAL});
+  return FailWith(EINVAL,
+                  "history up to {} is rolled up and has no pids, tids or CPU numbers; start later, "
+                  "or select by name with --comm, --thread or --unit",
+                  FormatLocalTime(std::chrono::ceil<std::chrono::seconds>(rolled_until)));
 }
 
 Result<Profile> History::Query(const TimeRange& range, const Selection& selection,
                                const std::function<bool()>& cancelled) {
   const Result<Selector> selector = Selector::Create(selection);
-  if (!selector) return Failure(Error{selector.error().message, EINVAL});
+  if (!selector) return FailWith(EINVAL, "{}", selector.error().message);
   const Sources sources = SourcesOf(range);
   if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
@@ -162,9 +162,9 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   std::vector<TimeRange> covered;
   bool read_coarsely = !SelectsByIds(selection);
   const auto add = [&](const Profile& part, std::span<const TimeRange> ranges) -> Result<> {
-    if (cancelled && cancelled()) return Failure(Error{"the client has gone", ECANCELED});
+    if (cancelled && cancelled()) return FailWith(ECANCELED, "the client has gone");
     if (NearOverflow(answer)) {
-      return Failure(Error{"the total is over 100 years of thread time; select less, or a shorter range", EINVAL});
+      return FailWith(EINVAL, "the total is over 100 years of thread time; select less, or a shorter range");
     }
     AddMatches(part, read_coarsely, *selector, sum);
     covered.insert(covered.end(), ranges.begin(), ranges.end());

@@ -178,7 +178,7 @@ Result<> ForEachField(std::string_view bytes, Read read) {
     }
     return {};
   } catch (const std::exception& error) {
-    return Failure(Error{fmt::format("a window cannot be decoded: {}", error.what()), EBADMSG});
+    return FailWith(EBADMSG, "a window cannot be decoded: {}", error.what());
   }
 }
 

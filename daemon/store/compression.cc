@@ -22,14 +22,14 @@ Result<std::string> DecompressBlob(std::string_view frame) {
   constexpr size_t kMaxBytes = 256 * kMiB;
   if (frame.empty()) return std::string();
   const auto size = ZSTD_getFrameContentSize(frame.data(), frame.size());  // its error codes are huge
-  if (size > kMaxBytes) return Failure(Error{"a window has no valid size", EBADMSG});
+  if (size > kMaxBytes) return FailWith(EBADMSG, "a window has no valid size");
 
   // Setting up a context costs more than most windows do.
   thread_local const std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> kContext(ZSTD_createDCtx(), ZSTD_freeDCtx);
   std::string bytes(size, '\0');
   const size_t got = ZSTD_decompressDCtx(kContext.get(), bytes.data(), bytes.size(), frame.data(), frame.size());
   if (got != size) {
-    return Failure(Error{fmt::format("a window cannot be decompressed: {}", ZSTD_getErrorName(got)), EBADMSG});
+    return FailWith(EBADMSG, "a window cannot be decompressed: {}", ZSTD_getErrorName(got));
   }
   return bytes;
 }

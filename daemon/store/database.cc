@@ -97,9 +97,9 @@ Failure Database::LastFailure() const {
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
     case SQLITE_ERROR:  // a table or column is missing
-      return Failure(Error{message, EBADMSG});
+      return FailWith(EBADMSG, "{}", message);
     case SQLITE_FULL:
-      return Failure(Error{"the disk is full", ENOSPC});
+      return FailWith(ENOSPC, "the disk is full");
     case SQLITE_IOERR:
     case SQLITE_CANTOPEN:
       if (const int code = sqlite3_system_errno(connection_.get()); code != 0 && code != EBADMSG) {
@@ -109,7 +109,7 @@ Failure Database::LastFailure() const {
     default:
       break;
   }
-  return Failure(Error{message, EIO});
+  return FailWith(EIO, "{}", message);
 }
 
 }  // namespace profd

@@ -48,7 +48,7 @@ Result<DecodedWindow> Decode(const StoredWindow& window, BlockReader& reader) {
   Result<DecodedWindow> decoded = reader.ReadAmounts(*amounts);
   // SQLite has no checksums, so this is what shows damage to a row.
   if (decoded && decoded->info.range != window.activity.range) {
-    return Failure(Error{"a window does not match its row", EBADMSG});
+    return FailWith(EBADMSG, "a window does not match its row");
   }
   return decoded;
 }

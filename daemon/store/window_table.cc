@@ -39,10 +39,10 @@ Activity ActivityAt(Database::Row row, int column) {
 
 Result<> RefuseNewer(int64_t version) {
   if (version <= kStoreVersion) return {};
-  return Failure(Error{fmt::format("it was written by a newer profd (format {}, and this one reads {}); upgrade "
-                                   "profd, or move the file away",
-                                   version, kStoreVersion),
-                       EPROTO});
+  return FailWith(EPROTO,
+                  "it was written by a newer profd (format {}, and this one reads {}); upgrade "
+                  "profd, or move the file away",
+                  version, kStoreVersion);
 }
 
 // Before SQLite opens the file, which alone may change it.
@@ -68,7 +68,7 @@ Result<> PrepareSchema(Database& database) {
         fmt::format("PRAGMA auto_vacuum = FULL; BEGIN; {} PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT",
                     kSchema, kApplicationId, kStoreVersion)));
   } else if (*application != kApplicationId) {
-    return Failure(Error{"it is not a store of profd's", EBADMSG});
+    return FailWith(EBADMSG, "it is not a store of profd's");
   }
   const Result<int64_t> version = database.Integer("PRAGMA user_version");
   PROFD_TRY(version);
@@ -114,7 +114,7 @@ Result<std::vector<StoredWindow>> SelectBlock(Database& database, WindowId block
                                               {std::string(row.Blob(2)), std::string(row.Blob(3))}});
                            return true;
                          }));
-  if (windows.empty() || windows.front().id != block) return Failure(Error{"a block has lost its start", EBADMSG});
+  if (windows.empty() || windows.front().id != block) return FailWith(EBADMSG, "a block has lost its start");
   return windows;
 }
 
@@ -123,7 +123,7 @@ Result<std::vector<StoredWindow>> SelectBlock(Database& database, WindowId block
 template <typename Use>
 auto WindowTable::WithDatabase(Use use) {
   const std::lock_guard lock(mutex_);
-  if (!database_) return decltype(use(*database_))(Failure(Error{"it has just been set aside; try again", ESTALE}));
+  if (!database_) return decltype(use(*database_))(FailWith(ESTALE, "it has just been set aside; try again"));
   return use(*database_);
 }
 
@@ -192,7 +192,7 @@ Result<std::vector<BlockSummary>> WindowTable::Blocks() {
     const auto valid = [](const BlockSummary& block) {
       return block.level >= 0 && block.level < std::ssize(kLevels) && block.id <= block.last_window;
     };
-    if (!std::ranges::all_of(blocks, valid)) return Failure(Error{"a row makes no sense", EBADMSG});
+    if (!std::ranges::all_of(blocks, valid)) return FailWith(EBADMSG, "a row makes no sense");
     return blocks;
   });
 }
