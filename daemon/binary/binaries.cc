@@ -49,10 +49,9 @@ class Binaries::Impl : public KnownFiles {
         name->has_source ? cache().SourceAt(file->answers, file->module(), offset) : StackId::kEmpty;
     bool pending = now() < file->fetching_until;
     if (!source) pending |= Ask(id, *file, file->source, file->source.positions, offset);
-    const bool source_may_come = !source && std::max(file->tables.retry_at, file->source.retry_at) != MonoTime::max();
     return {.pending = pending,
             .value = cache().Frames(name->frames, source.value_or(StackId::kEmpty), file->module(), offset),
-            .provisional = source_may_come || file->fetching_until != MonoTime()};
+            .provisional = (!source && SourceMayCome(*file)) || file->fetching_until != MonoTime()};
   }
 
   Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId id, std::string_view module, std::string_view symbol,
@@ -63,7 +62,8 @@ class Binaries::Impl : public KnownFiles {
     if (const auto found = file->answers.kernel_sources.find(position); found != file->answers.kernel_sources.end()) {
       return {.value = cache().KernelFrames(found->second, module, symbol)};
     }
-    return {.pending = Ask(id, *file, file->source, file->source.kernel_positions, position)};
+    return {.pending = Ask(id, *file, file->source, file->source.kernel_positions, position),
+            .provisional = SourceMayCome(*file)};
   }
 
   BinaryReport Report(BinaryId id) const {
@@ -79,6 +79,10 @@ class Binaries::Impl : public KnownFiles {
     KnownFile* file = Find(id);
     if (file != nullptr) file->used_at = now();
     return file;
+  }
+
+  static bool SourceMayCome(const KnownFile& file) {
+    return std::max(file.tables.retry_at, file.source.retry_at) != MonoTime::max();
   }
 
   bool IsOverdue(const KnownFile& file, const KnownFile::Questions& questions) const {

@@ -54,6 +54,7 @@ NamedTrace Traces::Resolve(const TraceKey& key) {
              .interrupt = kernel.interrupt,
              .owner = kernel.owner,
              .work_function = kernel.work_function};
+    trace.provisional = kernel.provisional;
   }
   trace.has_user_part = key.user_state != kAbiUserNone && trace.interrupt == StringId::kEmpty;
   if (trace.has_user_part && key.user != UserStackId::kNone) {
@@ -62,7 +63,7 @@ NamedTrace Traces::Resolve(const TraceKey& key) {
     frames_.insert(frames_.end(), user.frames.begin(), user.frames.end());
     trace.cut_reason = names_.Intern(user.cut_reason);
     trace.named = user.named;
-    trace.provisional = user.provisional;
+    trace.provisional |= user.provisional;
     trace.start_function = user.start_function;
   } else if (trace.has_user_part) {
     frames_.push_back(names_.InternTruncation(WhyNotCopied(key.user_state)));

@@ -103,8 +103,9 @@ class KernelStacks::Impl {
                      .interrupt = names_.Intern(outline.interrupt),
                      .owner = names_.Intern(outline.owner),
                      .work_function = names_.Intern(outline.work_function),
-                     .reason = outline.reason};
-      stack.final = !frames.pending && (!stack.loadable || code.Settled());
+                     .reason = outline.reason,
+                     .provisional = frames.provisional};
+      stack.final = !frames.pending && !frames.provisional && (!stack.loadable || code.Settled());
     }
     return stack.named;
   }

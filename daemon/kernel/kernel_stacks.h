@@ -45,6 +45,7 @@ struct NamedKernelStack {
   StringId owner{};
   StringId work_function{};
   WaitReason reason = WaitReason::kUnknown;  // why a thread with this stack is blocked
+  bool provisional = false;                  // debug information may yet add to it
 };
 
 // Code that the kernel gained or lost: a BPF program or trampoline, or a whole module.

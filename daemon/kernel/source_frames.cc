@@ -40,6 +40,7 @@ Lookup<std::vector<FrameId>> KernelSourceFrames::Of(const KernelStackOutline& ou
     const FrameId plain = PlainFrame(entry);
     const auto source = Ask(entry);
     result.pending |= source.pending;
+    result.provisional |= source.provisional;
     if (source.value.empty()) {
       if (frames.empty() || frames.back() != plain || !names_[plain].unnamed) frames.push_back(plain);
       continue;
