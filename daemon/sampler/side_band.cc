@@ -143,8 +143,8 @@ void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
   const auto* data = reinterpret_cast<const std::byte*>(page_.get()) + kControlPageSize;
   const uint64_t head = std::atomic_ref(page_->data_head).load(std::memory_order_acquire);
   uint64_t tail = page_->data_tail;
-  // The kernel reports a loss only with its next record, which may be long in coming. So a full buffer is a loss.
-  bool lost = head - tail > kSideBandSize - kLargestSideBandRecord;
+  const uint64_t old_tail = tail;
+  bool lost = false;
   while (tail < head) {
     const size_t offset = tail % kSideBandSize;
     const auto header = FixedPart<perf_event_header>({data + offset, sizeof(perf_event_header)});
@@ -158,12 +158,16 @@ void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
     record_.insert(record_.end(), data, data + header.size - before_wrap);
     const MonoTime time = KernelTime(FixedPart<uint64_t>(std::span(record_).last(sizeof(uint64_t))));
     if (time > until) break;
-    batch.Add(time, complete_until_, record_);
+    const bool is_old_news = header.type == PERF_RECORD_LOST && std::exchange(loss_foreseen_, false);
+    if (!is_old_news) batch.Add(time, complete_until_, record_);
     complete_until_ = time;
     tail += header.size;
   }
-  std::atomic_ref(page_->data_tail).store(tail, std::memory_order_release);
-  if (lost) batch.AddLoss(complete_until_, MonoNow());
+  std::atomic_ref(page_->data_tail).store(tail);
+  // The kernel reports a loss only with its next record, which may be long in coming. So a full buffer is a loss.
+  const bool was_full = std::atomic_ref(page_->data_head).load() - old_tail > kSideBandSize - kLargestSideBandRecord;
+  loss_foreseen_ |= was_full;
+  if (lost || was_full) batch.AddLoss(complete_until_, MonoNow());
   if (tail == head) complete_until_ = until;
 }
 

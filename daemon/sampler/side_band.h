@@ -59,6 +59,7 @@ class SideBandBuffer {
   std::unique_ptr<perf_event_mmap_page, Unmap> page_;
   std::vector<std::byte> record_;
   MonoTime complete_until_;
+  bool loss_foreseen_ = false;  // the kernel has yet to report a loss that we have passed on
 };
 
 }  // namespace profd
