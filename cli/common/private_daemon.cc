@@ -1,6 +1,7 @@
 #include "cli/common/private_daemon.h"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
@@ -114,6 +115,7 @@ Failure PrivateDaemon::ExitError() {
   const std::vector<std::string> messages = Messages();
   if (status > 128) return Fail("the private profd was ended by signal {}", status - 128);
   if (status == 0 || messages.empty()) return Fail("the private profd stopped early, with status {}", status);
+  if (std::getenv("PROFD_BPF_LOG") != nullptr) return Fail("{}", fmt::join(messages, "\n"));
   return Fail("{}", messages.back());
 }
 

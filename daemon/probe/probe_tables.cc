@@ -44,7 +44,7 @@ void DetachAll(std::vector<ProbeLink> links) {
 }
 
 Result<ProbeTables> ProbeTables::Load(ProbeKind kind) {
-  if (getenv("PROFD_LIBBPF_LOG") == nullptr) libbpf_set_print(nullptr);
+  if (getenv("PROFD_BPF_LOG") == nullptr) libbpf_set_print(nullptr);
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
     return Fail("this kernel has no BTF; use one built with CONFIG_DEBUG_INFO_BTF=y");
   }
@@ -57,7 +57,7 @@ Result<ProbeTables> ProbeTables::Load(ProbeKind kind) {
   }
   const int error = -probes_bpf__load(object->get());
   if (error == EPERM) return Fail("attaching probes needs root: run this with sudo");
-  if (error != 0) return FailErrno("loading the BPF programs (PROFD_LIBBPF_LOG=1 shows why)", error);
+  if (error != 0) return FailErrno("loading the BPF programs (PROFD_BPF_LOG=1 shows why)", error);
   return ProbeTables(std::move(*object));
 }
 
