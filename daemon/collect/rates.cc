@@ -1,5 +1,8 @@
 #include "daemon/collect/rates.h"
 
+#include <algorithm>
+
+#include "daemon/process/proc_files.h"
 #include "daemon/sampler/settings.h"
 #include "profd/base/cgroup_mount.h"
 #include "profd/base/log.h"
@@ -9,6 +12,14 @@ namespace {
 
 constexpr Duration kGovernorPeriod = std::chrono::seconds(2);
 constexpr std::chrono::minutes kLongestBurst{10};
+
+bool MeetsScope(const std::string& cgroup, const Scope& scope) {
+  const std::string asked = ScopePath(cgroup) + "/";
+  return scope.cgroups.empty() || std::ranges::any_of(scope.cgroups, [&](const std::string& configured) {
+           const std::string watched = ScopePath(configured) + "/";
+           return asked.starts_with(watched) || watched.starts_with(asked);
+         });
+}
 
 }  // namespace
 
@@ -20,10 +31,14 @@ Result<> Rates::StartBurst(const Burst& burst, MonoTime now) {
   }
   if (burst.duration > kLongestBurst) return Fail("a burst lasts at most {} minutes", kLongestBurst.count());
   if (burst_) return Fail("a burst is running already, for {:.1f} s more", Seconds(burst_->until - now));
+  if (burst.scope.pid != 0 && !ProcessExists(burst.scope.pid)) return Fail("there is no process {}", burst.scope.pid);
   BurstFilter filter{.until = now + burst.duration, .pid = burst.scope.pid};
   if (!burst.scope.cgroups.empty()) {
     const Result<uint64_t> cgroup = CgroupId(burst.scope.cgroups.front());
     PROFD_TRY(cgroup);
+    if (!MeetsScope(burst.scope.cgroups.front(), options_.sampler.scope)) {
+      return Fail("the cgroup {} is outside the daemon's scope.cgroups", burst.scope.cgroups.front());
+    }
     filter.cgroup = *cgroup;
   }
   PROFD_TRY(sampler_.SetBurst(burst.frequency, filter));

@@ -7,6 +7,7 @@
 #include "daemon/main/effective_config.h"
 #include "daemon/main/lifetime.h"
 #include "daemon/probe/probe_role.h"
+#include "profd/base/cgroup_mount.h"
 #include "profd/base/log.h"
 
 namespace profd {
@@ -21,6 +22,15 @@ std::optional<Duration> WatchdogPeriod() {
   return std::chrono::microseconds(microseconds / 3);
 }
 
+// No error, as a service's cgroup exists only while it runs.
+void WarnOfAbsentCgroups(const Config& config) {
+  for (const std::string& cgroup : config.collector.sampler.scope.cgroups) {
+    if (const Result<uint64_t> id = CgroupId(cgroup); !id) {
+      Log(LogLevel::kWarning, "scope.cgroups: {}; it will be profiled if it appears", id.error().message);
+    }
+  }
+}
+
 void Reload(Daemon& daemon, const Arguments& arguments) {
   sd_notify(0,
             fmt::format("RELOADING=1\nMONOTONIC_USEC={}", MonoNow().time_since_epoch() / std::chrono::microseconds(1))
@@ -28,6 +38,7 @@ void Reload(Daemon& daemon, const Arguments& arguments) {
   const Result<Config> config = ConfigFor(arguments);
   const Result<> reloaded = config ? daemon.Reload(*config) : Failure(config.error());
   if (reloaded) {
+    WarnOfAbsentCgroups(*config);
     WriteLog(LogLevel::kInfo, "reloaded the configuration");
   } else {
     Log(LogLevel::kError, "reload failed, keeping the running configuration: {}", reloaded.error().message);
@@ -38,6 +49,7 @@ void Reload(Daemon& daemon, const Arguments& arguments) {
 Result<> RunService(const Config& config, const Arguments& arguments, const Lifetime& lifetime) {
   const Result<std::unique_ptr<Daemon>> daemon = Daemon::Start(config, arguments);
   PROFD_TRY(daemon);
+  WarnOfAbsentCgroups(config);
   Log(LogLevel::kInfo, "version {} is ready: sampling at {} Hz, listening on {}{}", PROFD_VERSION,
       config.collector.sampler.frequency, config.socket,
       config.listen ? " and " + FormatTcpAddress(*config.listen) : "");
