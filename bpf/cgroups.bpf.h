@@ -24,6 +24,14 @@ struct {
   __uint(value_size, 1);
 } scope_paths SEC(".maps");
 
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __uint(max_entries, 512);
+  __type(key, u64);
+  __type(value, struct AbiCgroup);
+} spilled_cgroups SEC(".maps");
+
 struct PathWalk {
   struct cgroup* leaf;
   struct AbiCgroup* record;
@@ -82,7 +90,9 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u32 scratch_slot, int send) {
   if (send) {
     record->header = header_of(kAbiCgroup, 0);
     record->id = id;
-    learnt.sent = bpf_ringbuf_output(&ring, record, sizeof(*record), wake_flag()) == 0;
+    learnt.sent =
+        bpf_ringbuf_output(&ring, record, sizeof(*record), wake_flag()) == 0 || spill(&spilled_cgroups, id, record);
+    if (!learnt.sent) count_loss(kAbiNoticeLost);
   }
   bpf_map_update_elem(&known_cgroups, &id, &learnt, BPF_ANY);
   return walk.in_scope;

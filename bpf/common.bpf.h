@@ -105,6 +105,13 @@ static __always_inline u64 wake_flag(void) {
   return ring_used() > settings.ring_size / 4 ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
 
+// Keeps a record that found the ring full, and that no later one would make up for, until the next sweep.
+static __always_inline bool spill(void* map, u64 key, void* record) {
+  if (bpf_map_update_elem(map, &key, record, BPF_ANY)) return false;
+  __sync_fetch_and_add(&counts.spilled, 1);
+  return true;
+}
+
 static __always_inline bool is_kernel_thread(struct task_struct* task) { return task->flags & PF_KTHREAD; }
 
 static __always_inline struct pt_regs* user_registers(struct task_struct* task) {

@@ -49,10 +49,10 @@ static __noinline bool in_interrupt(void* context, struct task_struct* current, 
   return stack_has_interrupt(scratch);
 }
 
-// Interrupts count where they hit a thread in scope or, unless the scope is one process, an idle CPU.
+// Interrupts count where they hit a thread in scope or, if kernel threads are in scope, an idle CPU.
 static __always_inline bool interrupt_in_scope(struct task_struct* current, struct Thread* thread) {
   if (settings.scope_kind == kAbiScopeMachine || (thread && thread->span)) return true;
-  return settings.scope_kind == kAbiScopeCgroups && is_kernel_thread(current);
+  return settings.scope_kind == kAbiScopeCgroups && settings.scope_kernel_threads && is_kernel_thread(current);
 }
 
 SEC("tp_btf/softirq_entry")

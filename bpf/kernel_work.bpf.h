@@ -12,7 +12,7 @@ enum {
 struct Origin {
   struct AbiCause cause;
   u32 chain;
-  u32 followed;  // the cause is in a scope of one process
+  u32 followed;  // the cause is in scope
 };
 
 struct Item {
@@ -246,6 +246,7 @@ static __noinline void find_writeback_origin(u64 item, struct Origin* origin) {
   if (!scratch) return;
   if (settings.scope_kind == kAbiScopeMachine || cgroup_in_scope(cgroup, scratch)) {
     origin->cause = (struct AbiCause){.kind = kAbiCauseCgroup, .cgroup = announce_cgroup(cgroup, scratch)};
+    origin->followed = true;
   }
   release_scratch(scratch);
 }

@@ -57,22 +57,32 @@ static __always_inline void begin_program(struct task_struct* task, struct Threa
   thread->runtime_at_arrival += booked_ahead;
 }
 
-// A name under which a thread ran for less than this gives way to the next one.
-enum { kNamingTime = 10000000 };
+// A name that was held for less gives way to the next. The first is inherited, and is not meant to last.
+enum { kLeastFirstName = 10000000, kLeastLaterName = 250000 };
+
+static __always_inline void end_name(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
+                                     u64 now) {
+  if (thread->renamed_at && now - thread->renamed_at < kLeastLaterName) return;
+  bool lasted = thread->renamed_at || span_runtime(task, thread) + (s64)blocked_time(thread, now) > kLeastFirstName;
+  thread->renamed_at = now;
+  if (!lasted) return;
+  // Anyone can rename without end, which must not cost others their stacks.
+  if (ring_used() > settings.ring_size / 2 || !send_totals(task, thread, scratch, now, 0)) count_loss(kAbiNoticeLost);
+}
 
 // Here the thread still has its old name. An exec renames it too, at the point of no return.
 SEC("tp_btf/task_rename")
 int BPF_PROG(on_rename, struct task_struct* task) {
-  struct Thread* thread = task == bpf_get_current_task_btf() ? thread_of(task) : NULL;
+  struct Thread* thread = task->flags & PF_EXITING ? NULL : thread_of(task);
   struct Scratch* scratch = thread ? take_scratch() : NULL;
   if (!scratch) return 0;
   u64 now = bpf_ktime_get_ns();
-  if (settings.counter_count) credit_counters(task);
-  if (BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
+  bool by_itself = task == bpf_get_current_task_btf();
+  if (settings.counter_count && by_itself) credit_counters(task);
+  if (by_itself && BPF_CORE_READ_BITFIELD_PROBED(task, in_execve)) {
     begin_program(task, thread, scratch, now);
-  } else if (thread->span && task->se.sum_exec_runtime - thread->runtime_at_rename > kNamingTime) {
-    thread->runtime_at_rename = task->se.sum_exec_runtime;
-    if (!send_totals(task, thread, scratch, now, 0)) count_loss(kAbiNoticeLost);
+  } else if (thread->span) {
+    end_name(task, thread, scratch, now);
   }
   release_scratch(scratch);
   return 0;
@@ -86,7 +96,7 @@ int BPF_PROG(on_thread_exit, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
   if (!thread || !thread->span) return 0;
   // In a storm of brief threads, the room is for their last reports.
-  bool brief = task->se.sum_exec_runtime - thread->usage_before.running < kBriefLife;
+  bool brief = span_runtime(task, thread) < kBriefLife;
   struct Scratch* scratch = brief && ring_used() > settings.ring_size / 4 ? NULL : take_scratch();
   if (!scratch) return 0;
   if (settings.counter_count) credit_counters(task);

@@ -50,7 +50,10 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   u64 now = bpf_ktime_get_ns();
   if (thread && changed_cgroup(task, thread)) review_scope(task, thread, scratch, now);
   if (!wants_sample(task, thread, cpu, scratch)) return;
-  u64 weight = settings.event_interval ? event_weight(cpu, now) : context->sample_period;
+  u64 weight = context->sample_period;
+  barrier_var(weight);  // or one load would serve both, which the verifier refuses
+  if (settings.samples_time) weight = control.timer_period;
+  if (settings.event_interval) weight = event_weight(cpu, now);
   if (control.burst_until) weight = burst_weight(task, weight, now);
   if (!weight) return;
 

@@ -6,7 +6,7 @@
 
 __u64 last_span = 0;
 
-// Last reports that found the ring full, by span. No later report would make up for them.
+// Last reports, by span.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
   __uint(map_flags, BPF_F_NO_PREALLOC);
@@ -32,7 +32,7 @@ static __noinline void begin_span(struct task_struct* task, struct Thread* threa
   thread->span_began = now;
   thread->usage_before = usage_of(task);
   thread->runtime_at_arrival = task->se.sum_exec_runtime;
-  thread->runtime_at_rename = task->se.sum_exec_runtime;
+  thread->renamed_at = 0;
   thread->blocked_clock = 0;
   thread->hardirq = 0;
   thread->wait = (struct AbiWait){.ended = now};
@@ -57,11 +57,19 @@ static __always_inline u64 uncounted_runtime(struct Thread* thread, u64 runtime,
   return arrived && uncounted > 0 ? min_u64(uncounted, settings.tick) : 0;
 }
 
+static __always_inline u64 blocked_time(struct Thread* thread, u64 now) {
+  s64 blocked = ONCE(thread->blocked_clock);
+  return blocked < 0 ? blocked + max_u64(now, thread->wait.began) : blocked;
+}
+
+static __always_inline s64 span_runtime(struct task_struct* task, struct Thread* thread) {
+  return task->se.sum_exec_runtime - thread->usage_before.running;
+}
+
 static __noinline void fill_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
   struct AbiTotals* out = &scratch->totals;
   out->header = header_of(kAbiTotals, now);
-  s64 blocked = ONCE(thread->blocked_clock);
-  out->blocked = blocked < 0 ? blocked + max_u64(now, thread->wait.began) : blocked;
+  out->blocked = blocked_time(thread, now);
   out->usage = usage_of(task);
   out->usage.running += uncounted_runtime(thread, out->usage.running, now) - thread->usage_before.running;
   out->usage.user_ticks -= thread->usage_before.user_ticks;
@@ -97,18 +105,13 @@ static __always_inline bool send_totals(struct task_struct* task, struct Thread*
   return bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag()) == 0;
 }
 
-static __always_inline void spill_totals(struct Scratch* scratch) {
-  if (bpf_map_update_elem(&spilled_totals, &scratch->totals.thread.span, &scratch->totals, BPF_ANY)) {
-    count_loss(kAbiTotalsLost);
-  } else {
-    __sync_fetch_and_add(&counts.totals_spilled, 1);
-  }
-}
-
 static __always_inline void end_span(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                      u64 now) {
   if (!thread->span) return;
-  if (!send_totals(task, thread, scratch, now, kAbiSpanEnded)) spill_totals(scratch);
+  if (!send_totals(task, thread, scratch, now, kAbiSpanEnded) &&
+      !spill(&spilled_totals, thread->span, &scratch->totals)) {
+    count_loss(kAbiTotalsLost);
+  }
   thread->span = 0;
 }
 

@@ -76,6 +76,29 @@ int sweep_totals(struct bpf_iter__task* context) {
   return 0;
 }
 
+// The function that was called before `return_address`, if it is one of those in which threads sleep, or 0.
+static __always_inline u64 sleeping_callee(u64 return_address) {
+  enum { kDirectCall = 0xe8 };
+  struct __attribute__((packed)) {
+    u8 opcode;
+    s32 distance;
+  } call = {};
+  bpf_probe_read_kernel(&call, sizeof(call), (void*)(return_address - sizeof(call)));
+  u64 callee = return_address + call.distance;
+  bool sleeps = callee >= settings.scheduler_text_start && callee < settings.scheduler_text_end;
+  return call.opcode == kDirectCall && sleeps ? callee : 0;
+}
+
+// The kernel leaves those functions out of another task's stack, though only they tell a mutex from any other wait.
+static __always_inline void take_sleeping_stack(struct task_struct* task, struct Scratch* scratch) {
+  u64* frames = scratch->kernel;
+  long bytes = bpf_get_task_stack(task, frames + 1, sizeof(scratch->kernel) - sizeof(u64), 0);
+  u64 callee = bytes > 0 ? sleeping_callee(frames[1]) : 0;
+  frames[0] = callee + 1;  // read as a return address
+  set_kernel_depth(scratch,
+                   callee ? bytes + sizeof(u64) : bpf_get_task_stack(task, frames, sizeof(scratch->kernel), 0));
+}
+
 SEC("iter.s/task")
 int sweep_stacks(struct bpf_iter__task* context) {
   struct task_struct* task = context->task;
@@ -90,7 +113,7 @@ int sweep_stacks(struct bpf_iter__task* context) {
     return 0;
   }
   start_wait_record(task, thread, scratch);
-  set_kernel_depth(scratch, bpf_get_task_stack(task, scratch->kernel, sizeof(scratch->kernel), 0));
+  take_sleeping_stack(task, scratch);
   struct UserMemory memory = {.remote = task, .scratch = scratch, .must_still_wait = thread};
   if (send_record(task, thread, &memory) && is_still_waiting(thread, began)) {
     thread->stack_sent = scratch->stack.user_state != kAbiUserMapLocked;

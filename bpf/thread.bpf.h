@@ -31,7 +31,7 @@ struct Thread {
   u64 span_began;
   struct AbiUsage usage_before;
   u64 booked_cgroup;  // the id of the one that it was in at its last report
-  u64 runtime_at_rename;
+  u64 renamed_at;     // 0 while it has the name that its span began with
   u64 hardirq;
   u64 stack_top;  // the stack pointer that clone gave it
   s32 pid;
@@ -125,5 +125,5 @@ static __noinline void identify(struct task_struct* task, struct Thread* thread,
 static __always_inline bool belongs_in_scope(struct task_struct* task, struct Thread* thread, struct Scratch* scratch) {
   if (settings.scope_kind == kAbiScopeMachine) return true;
   if (settings.scope_kind == kAbiScopeProcess) return thread && thread->following == kFollowed;
-  return is_kernel_thread(task) || cgroup_in_scope(cgroup_of(task), scratch);
+  return (settings.scope_kernel_threads && is_kernel_thread(task)) || cgroup_in_scope(cgroup_of(task), scratch);
 }

@@ -124,6 +124,8 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   TakeTimes(span, totals, segment);
   TakeCounters(span, totals, segment);
   TakeWaits(span, totals, segment);
+  const uint64_t names_hash = BytesHash()(totals.thread.names);
+  if (std::exchange(span.names_hash, names_hash) != names_hash) span.recent.clear();  // a new name, for other work
   TakeRecent(span, totals.header.time, segment);
   span.booked_until = totals.header.time;
   // How much of a forgotten span was booked is unknown, so this report is only a base for the next.
@@ -132,16 +134,21 @@ void Ledger::AddTotals(const AbiTotals& totals) {
   if (span.ended && !sweeping_) spans_.erase(totals.thread.span);
 }
 
-// A thread that reports twice under one name, as it does when it exits, has one segment for its stacks to divide.
+// A thread that reports twice under one name, as when it exits or takes turns with a few names, has one segment for its
+// stacks to divide.
 void Ledger::File(Span& span, Segment segment) {
   std::vector<Segment>& segments = slice_.segments;
-  Segment* earlier = span.last_segment < segments.size() ? &segments[span.last_segment] : nullptr;
-  if (earlier == nullptr || std::memcmp(&earlier->thread, &segment.thread, sizeof(AbiThread)) != 0) {
-    span.last_segment = segments.size();
+  const auto* place = std::ranges::find_if(span.segments, [&](uint32_t guess) {
+    return guess < segments.size() && std::memcmp(&segments[guess].thread, &segment.thread, sizeof(AbiThread)) == 0;
+  });
+  if (place == span.segments.end()) {
+    std::shift_right(span.segments.begin(), span.segments.end(), 1);
+    span.segments.front() = segments.size();
     segments.push_back(std::move(segment));
     pending_bytes_ += sizeof(Segment);
     return;
   }
+  Segment* earlier = &segments[*place];
   earlier->totals += segment.totals;
   earlier->hardirq += segment.hardirq;
   earlier->user_ticks += segment.user_ticks;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <string>
 #include <vector>
@@ -51,7 +52,8 @@ class Ledger {
     std::vector<EndedWait> ended_waits;
     std::vector<Estimate> recent;
     std::vector<std::shared_ptr<Sighting>> sightings;  // of waits that are yet to be booked to their end
-    size_t last_segment = 0;                           // a guess at its place in the slice
+    std::array<uint32_t, 4> segments{};                // guesses at its places in the slice, under its latest names
+    uint64_t names_hash = 0;                           // at its last report
     int missed_sweeps = 0;
     bool ended = false;
   };

@@ -16,7 +16,7 @@ struct ReasonRule {
   std::string_view functions;
 };
 
-// What is inlined differs from build to build, and stacks of sleeping tasks lack the __sched functions, so each
+// What is inlined differs from build to build, and stacks of sleeping tasks lack most __sched functions, so each
 // rule names several levels of its path. Primitives that anything may wait in, such as schedule_timeout, are left out.
 constexpr auto kReasonRules = std::to_array<ReasonRule>({
     {WaitReason::kStopped, "do_signal_stop ptrace_stop do_freezer_trap __refrigerator"},

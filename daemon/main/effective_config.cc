@@ -24,6 +24,7 @@ Config PrivateConfig(const Arguments& arguments) {
   config.listen.reset();
   config.collector.binaries.cache_directory.clear();
   config.collector.sampler = arguments.sampler;
+  config.collector.sampler.scope.kernel_threads = false;
   if (arguments.record) TuneForRecording(config.collector);
   return config;
 }

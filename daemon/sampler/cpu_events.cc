@@ -134,9 +134,13 @@ Result<> CpuEvents::SetFrequency(int frequency) {
   if (!event_.IsClock()) return Fail("the rate can be changed only while sampling CPU time");
   frequency_ = frequency;
   const uint64_t period = std::nano::den / frequency;
+  // While the CPUs differ, a sample of the faster must not get the weight of the slower.
+  __u64& weight = (*program_)->bss->control.timer_period;
+  weight = std::min<__u64>(weight, period);
   for (const auto& [cpu, events] : cpus_) {
     if (ioctl(events.sampling.get(), PERF_EVENT_IOC_PERIOD, &period) != 0) return FailErrno("changing the rate");
   }
+  weight = period;
   return {};
 }
 

@@ -59,7 +59,7 @@ Result<std::unique_ptr<Sampler>> Sampler::Start(const SamplerOptions& options, c
   AbiControl& control = sampler->program_->bss->control;
   control.first_sweep = 1;
   control.wait_interval = std::nano::den / WaitStacksPerSecond(options);
-  control.normal_period = std::nano::den / options.frequency;
+  control.timer_period = control.normal_period = std::nano::den / options.frequency;
   PROFD_TRY(sampler->program_.AttachHooks());
   auto events = CpuEvents::Open(options, sampler->program_, sampler->fd());
   PROFD_TRY(events);
@@ -137,21 +137,19 @@ void Sampler::DeliverTotals(const void* record) {
   sink_.OnTotals(totals);
 }
 
-Result<> Sampler::DeliverSpilledTotals() {
-  constexpr uint32_t kBatch = 256;
-  const uint64_t spilled = std::atomic_ref(program_->bss->counts.totals_spilled);
-  if (std::exchange(totals_spilled_, spilled) == spilled) return {};
-  const size_t size = TotalsSize(program_->rodata->settings);
-  std::array<uint64_t, kBatch> spans{};
+Result<> Sampler::DeliverSpilled(const bpf_map* map) {
+  constexpr uint32_t kBatch = 128;
+  const size_t size = bpf_map__value_size(map);
+  std::array<uint64_t, kBatch> keys{};
   std::vector<std::byte> records(kBatch * size);
   uint32_t bucket = 0;
   for (int status = 0; status != -ENOENT;) {
     uint32_t count = kBatch;
-    status = bpf_map_lookup_and_delete_batch(bpf_map__fd(program_->maps.spilled_totals), &bucket, &bucket, spans.data(),
-                                             records.data(), &count, nullptr);
-    if (status != 0 && status != -ENOENT) return FailErrno("reading the totals of threads that have exited", -status);
-    Drain();  // first, as the ring has these threads' samples
-    for (uint32_t i = 0; i < count; ++i) DeliverTotals(&records[i * size]);
+    status = bpf_map_lookup_and_delete_batch(bpf_map__fd(map), &bucket, &bucket, keys.data(), records.data(), &count,
+                                             nullptr);
+    if (status != 0 && status != -ENOENT) return FailErrno("reading the records that found the ring full", -status);
+    Drain();  // first, as the ring has what came before them
+    for (uint32_t i = 0; i < count; ++i) Deliver(reinterpret_cast<const AbiHeader&>(records[i * size]));
   }
   return {};
 }
@@ -178,7 +176,11 @@ Result<bool> Sampler::SweepTotals() {
     std::memmove(batch.data(), batch.data() + used, filled);
   }
   program_->bss->control.first_sweep = 0;
-  PROFD_TRY(DeliverSpilledTotals());
+  const uint64_t spilled = std::atomic_ref(program_->bss->counts.spilled);
+  if (std::exchange(spilled_, spilled) != spilled) {
+    PROFD_TRY(DeliverSpilled(program_->maps.spilled_cgroups));
+    PROFD_TRY(DeliverSpilled(program_->maps.spilled_totals));
+  }
   return stacks_wanted_;
 }
 

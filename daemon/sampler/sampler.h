@@ -10,6 +10,7 @@
 #include "daemon/sampler/program.h"
 #include "daemon/sampler/record_sink.h"
 
+struct bpf_map;
 struct ring_buffer;
 
 namespace profd {
@@ -64,7 +65,7 @@ class Sampler {
   void Deliver(const AbiHeader& header);
   void ReopenChangedCpus();
   void DeliverTotals(const void* record);
-  Result<> DeliverSpilledTotals();
+  Result<> DeliverSpilled(const bpf_map* map);
 
   Program program_;
   RecordSink& sink_;
@@ -79,7 +80,7 @@ class Sampler {
   int64_t counted_samples_ = 0;
   int64_t delivered_samples_ = 0;
   int64_t samples_after_count_ = 0;
-  uint64_t totals_spilled_ = 0;
+  uint64_t spilled_ = 0;
   bool stacks_wanted_ = false;
   bool sweep_wanted_ = false;
 };

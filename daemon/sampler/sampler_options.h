@@ -12,7 +12,8 @@ namespace profd {
 
 // Whose threads are profiled. With nothing set, the whole machine's.
 struct Scope {
-  std::vector<std::string> cgroups;  // these, their descendants, and kernel threads
+  std::vector<std::string> cgroups;  // these, their descendants, and the kernel work that they cause
+  bool kernel_threads = true;        // beside `cgroups`, all that kernel threads do
   int32_t pid = 0;                   // this process, its descendants, and the kernel work that they cause
   bool from_exec = false;            // `pid` counts only from its next exec
   bool operator==(const Scope&) const = default;

@@ -71,6 +71,8 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStac
       // The entry points of exceptions come first in their section.
       .interrupt_entry_start = kernel.Find("asm_common_interrupt").address,
       .interrupt_entry_end = kernel.Find("__irqentry_text_end").address,
+      .scheduler_text_start = kernel.Find("__sched_text_start").address,
+      .scheduler_text_end = kernel.Find("__sched_text_end").address,
       .delayed_work_timer = kernel.Find("delayed_work_timer_fn").address,
       .writeback_work = kernel.Find("wb_workfn").address,
       .event_interval = every_occurrence ? std::nano::den / static_cast<uint64_t>(options.frequency) : 0,
@@ -78,6 +80,7 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const KernelStac
       .scope_pid = options.scope.pid,
       .counter_count = static_cast<uint32_t>(options.counters.size()),
       .scope_from_exec = options.scope.from_exec,
+      .scope_kernel_threads = options.scope.kernel_threads,
       .wait_stacks = options.off_cpu_stacks,
       .user_reads_safe = UserReadsAreSafe(),
       .samples_time = event->IsClock(),

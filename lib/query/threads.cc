@@ -8,11 +8,11 @@
 namespace profd {
 namespace {
 
-// Rolled-up history has no ids, so there the names tell threads apart.
+// Ids outlast an exec, and are used again. Rolled-up history has no ids, so there the names tell threads apart.
 using ThreadIdentity = std::tuple<int32_t, int32_t, StringId, StringId, StringId>;
 
 ThreadIdentity IdentityOf(const Task& task) {
-  if (task.tid != 0) return {task.pid, task.tid, {}, {}, {}};
+  if (task.tid != 0) return {task.pid, task.tid, task.process, {}, {}};
   return {task.pid, 0, task.process, task.thread, task.start_function};
 }
 

@@ -7,6 +7,7 @@
 #include <sys/resource.h>
 
 static atomic_int finished;
+static pthread_t neighbour_thread;
 
 static inline __attribute__((always_inline)) void touch_new_pages(long count) {
   volatile char* pages = mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -35,11 +36,13 @@ static void* wanderer(void* rounds) {
     fault_often();
     fault_seldom();
   }
+  // Beside the neighbour, printing and exiting would wait for the memory map, in switches that the count misses.
+  finished = 1;
+  pthread_join(neighbour_thread, NULL);
+  printf("moves %ld\nfault_often %ld\nfault_seldom %ld\n", moves, 300 * (long)rounds, 100 * (long)rounds);
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
-  printf("faults %ld\nswitches %ld\nmoves %ld\nfault_often %ld\nfault_seldom %ld\n", usage.ru_minflt + usage.ru_majflt,
-         usage.ru_nvcsw + usage.ru_nivcsw, moves, 300 * (long)rounds, 100 * (long)rounds);
-  finished = 1;
+  printf("faults %ld\nswitches %ld\n", usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw);
   return NULL;
 }
 
@@ -50,8 +53,8 @@ static void* neighbour(void* unused) {
 }
 
 int main(int argc, char** argv) {
-  pthread_t threads[2];
-  pthread_create(&threads[0], NULL, neighbour, NULL);
-  pthread_create(&threads[1], NULL, wanderer, (void*)(argc > 1 ? atol(argv[1]) : 200));
-  for (int i = 0; i < 2; i++) pthread_join(threads[i], NULL);
+  pthread_t wanderer_thread;
+  pthread_create(&neighbour_thread, NULL, neighbour, NULL);
+  pthread_create(&wanderer_thread, NULL, wanderer, (void*)(argc > 1 ? atol(argv[1]) : 200));
+  pthread_join(wanderer_thread, NULL);
 }

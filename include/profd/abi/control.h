@@ -16,6 +16,8 @@ struct AbiSettings {
   __u64 tick;
   __u64 interrupt_entry_start;  // the text of the entry points of interrupts, without those of exceptions
   __u64 interrupt_entry_end;
+  __u64 scheduler_text_start;  // the functions in which threads sleep
+  __u64 scheduler_text_end;
   __u64 delayed_work_timer;  // the addresses of kernel functions, or 0
   __u64 writeback_work;
   __u64 event_interval;  // for an event that fires on every occurrence: the mean time between stacks on a CPU
@@ -23,6 +25,7 @@ struct AbiSettings {
   __s32 scope_pid;
   __u32 counter_count;
   __u8 scope_from_exec;
+  __u8 scope_kernel_threads;  // beside its cgroups
   __u8 wait_stacks;
   __u8 user_reads_safe;
   __u8 samples_time;
@@ -32,6 +35,7 @@ struct AbiSettings {
 // Written by the daemon while the programs run.
 struct AbiControl {
   __u64 wait_interval;  // the budget: the mean time between chosen waits
+  __u64 timer_period;   // the kernel goes on reporting a clock event's first period after a change
   __u64 normal_period;  // what threads outside a burst are thinned to
   __u64 burst_until;    // 0 unless the events run at a burst's rate
   __u64 burst_cgroup;
@@ -56,7 +60,7 @@ struct AbiCounts {
   __u64 samples_sent;
   __u64 stacks_deferred;  // by the sleepable iterator, for want of room
   __u64 stacks_locked;    // sent without their user part, which the next sweep tries again
-  __u64 totals_spilled;
+  __u64 spilled;
   __u64 lost[kAbiLossKinds];
 };
 

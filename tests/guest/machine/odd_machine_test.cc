@@ -69,7 +69,11 @@ TEST_F(OddMachine, ThrottlingIsReportedAndCostsNeitherTimeNorCounts) {
   ASSERT_TRUE(spinning.Run({Workload("split"), "1"}).ok());
   EXPECT_GT(NumberIn(daemon.Profctl({"status", "--json"}), ".incidents.throttled_by_kernel"), 0);
   const int64_t used = spinning.CpuMicroseconds();
-  EXPECT_NEAR(daemon.Dump({"--cgroup", spinning.path()}).Total(), used, used * 0.1);
+  const Outcome spinners = daemon.Profctl({"threads", "--json", "--cgroup", spinning.path()});
+  EXPECT_NEAR(NumberIn(spinners, "[.rows[].cpu_us] | add"), used, used * 0.05);
+  // An emulated machine spends much of it in soft interrupts, whose stacks are their own.
+  const Folded stacks = daemon.Dump({"--cgroup", spinning.path()});
+  EXPECT_GT(stacks.Under("worker"), used / 2) << stacks;
   const Outcome threads = daemon.Profctl({"threads", "--json", "--thread", "wanderer"});
   EXPECT_NEAR(NumberIn(threads, R"(.rows[0].counters["page-faults"])"), truth.at("faults"), truth.at("faults") * 0.01);
 }

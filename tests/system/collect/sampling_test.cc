@@ -90,5 +90,51 @@ TEST_F(Sampling, ABurstEndsByItselfWhenItsClientDies) {
   EXPECT_THAT(daemon.Profctl({"burst", "-F", "1000", "-d", "1d"}).err, testing::HasSubstr("at most 10 minutes"));
 }
 
+TEST_F(Sampling, ABurstGivesNoExtraWeightToWhatRanDuringIt) {
+  const Daemon daemon({.yaml = "sampling: {frequency: 199}"});
+  Child workload = daemon.cgroup().Start({Workload("phases"), "1"});
+  ASSERT_TRUE(daemon.Profctl({"burst", "-F", "5000", "-d", "500ms"}).ok());
+  const Truth truth = ParseTruth(workload.Wait().out);
+  const Folded samples = daemon.Dump({"--value", "samples"});
+  EXPECT_GT(samples.Under("first_phase"), 1.5 * samples.Under("second_phase")) << samples;
+  const Folded profile = daemon.Dump();
+  for (const auto& [phase, time] : truth) EXPECT_THAT(profile.Under(phase), Within(25, time)) << phase << profile;
+}
+
+TEST_F(Sampling, ABurstForOneProcessLeavesOthersAtTheirRate) {
+  const Daemon daemon;
+  const Child idle = daemon.cgroup().Start({"sleep", "600"});
+  ASSERT_TRUE(daemon.Profctl({"burst", "-F", "5000", "-d", "60s", "--no-wait", "-p", std::to_string(idle.pid())}).ok());
+  ASSERT_TRUE(daemon.cgroup().Run({Workload("phases"), "0.5"}).ok());
+  EXPECT_THAT(daemon.Dump({"--value", "samples"}).OfProcess("phases").Total(), Within(80, 49));
+}
+
+TEST_F(Sampling, TargetsThatCannotBeSampledAreNamed) {
+  const Daemon daemon;
+  const Cgroup outside;
+  const Command burst = {"burst", "-F", "1000", "-d", "1s"};
+  EXPECT_THAT(daemon.Profctl(Concat(burst, {"-p", "99999999"})).err, testing::HasSubstr("no process 99999999"));
+  EXPECT_THAT(daemon.Profctl(Concat(burst, {"--cgroup", outside.path()})).err, testing::HasSubstr("outside"));
+}
+
+TEST_F(Sampling, ARecordingOfACgroupHasNoOtherWork) {
+  const Cgroup cgroup;
+  const Child idle = cgroup.Start({"sleep", "600"});
+  const Folded wall = Recording({}, {"--cgroup", cgroup.path(), "-d", "300ms"}).Dump({"--type", "offcpu"});
+  EXPECT_GT(wall.Total(), 0);
+  EXPECT_EQ(wall.OfProcess("sleep").Total(), wall.Total()) << wall;
+}
+
+TEST_F(Sampling, EachOfAThreadsNamesHasItsOwnTimeAndStacks) {
+  const Daemon daemon;
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("job_names")}).out);
+  const Folded long_job = daemon.Dump({"--thread", "long_job"});
+  const Folded short_job = daemon.Dump({"--thread", "short_job"});
+  EXPECT_THAT(long_job.Total(), Within(10, truth.at("long_job")));
+  EXPECT_EQ(long_job.Under("do_short_job"), 0) << long_job;
+  EXPECT_EQ(short_job.Under("do_long_job"), 0) << short_job;
+  EXPECT_THAT(daemon.Dump({"--thread", "early", "--type", "wall"}).Total(), Within(10, truth.at("early")));
+}
+
 }  // namespace
 }  // namespace profd::test

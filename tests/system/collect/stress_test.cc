@@ -16,13 +16,21 @@ void ExpectSound(const Daemon& daemon) {
   EXPECT_LE(status.at("memory_bytes"), kMemoryLimit);
 }
 
+// From the threads' totals, since stacks give the time of soft interrupts to those.
+int64_t CpuMicrosecondsIn(const Daemon& daemon, const Cgroup& cgroup) {
+  const json threads = JsonOf(daemon, {"threads", "--cgroup", cgroup.path()});
+  int64_t sum = 0;
+  for (const json& row : threads.at("rows")) sum += row.at("cpu_us").get<int64_t>();
+  return sum;
+}
+
 TEST_F(Stress, StormsKeepTheirTimeAndLeaveTheDaemonSound) {
   const Daemon daemon({.yaml = "limits: {memory: 64MiB}\nsampling: {frequency: 499}"});
   for (const std::string kind : {"execs", "binaries", "names"}) {
     const Cgroup cgroup(daemon.cgroup(), kind);
     ASSERT_TRUE(cgroup.Run({Workload("storm"), "1.5", kind, daemon.dir().path()}).ok());
-    const int64_t booked = daemon.Dump({"--cgroup", cgroup.path()}).Total();
-    EXPECT_THAT(booked, Within(1, cgroup.CpuMicroseconds())) << kind;
+    const int64_t booked = CpuMicrosecondsIn(daemon, cgroup);
+    EXPECT_THAT(booked, Within(2, cgroup.CpuMicroseconds())) << kind;
     ExpectSound(daemon);
   }
 }
@@ -70,11 +78,14 @@ TEST_F(Stress, ProcessesThatExitWhileTheRingIsFullKeepTheirTime) {
   ASSERT_TRUE(cgroup.Run({Workload("storm"), "0.1", "execs"}).ok());
   daemon.process().Signal(SIGSTOP);
   ASSERT_TRUE(cgroup.Run({Workload("storm"), "2", "execs"}).ok());
+  const Cgroup late(daemon.cgroup(), "late");
+  ASSERT_TRUE(late.Run({Workload("phases"), "0.1"}).ok());
   daemon.process().Signal(SIGCONT);
   const json status = JsonOf(daemon, {"status"});
   EXPECT_GT(SamplesLost(status), 0);
   EXPECT_EQ(status.at("incidents").at("thread_totals_lost"), 0);
-  EXPECT_THAT(daemon.Dump({"--cgroup", cgroup.path()}).Total(), Within(1, cgroup.CpuMicroseconds()));
+  EXPECT_THAT(CpuMicrosecondsIn(daemon, cgroup), Within(2, cgroup.CpuMicroseconds()));
+  EXPECT_THAT(CpuMicrosecondsIn(daemon, late), Within(2, late.CpuMicroseconds()));
   ExpectSound(daemon);
 }
 

@@ -82,5 +82,20 @@ TEST_F(Waiting, ThousandsOfWakingThreadsLoseNoTimeAndStayWithinTheBudget) {
   EXPECT_LT(JsonOf(daemon, {"status"}).at("wait_stacks"), 6000);  // of 150,000 waits and as many wakers
 }
 
+TEST_F(Waiting, AWaitInProgressForAKernelMutexIsForALock) {
+  const Daemon daemon;
+  const Child readers = daemon.cgroup().Start({Workload("terminal_readers")});
+  const auto reasons = [&] { return JsonOf(daemon, {"threads", "--thread", "reader"}).dump(); };
+  EXPECT_TRUE(WaitUntil([&] { return reasons().find(R"("reason":"lock")") != std::string::npos; })) << reasons();
+}
+
+TEST_F(Waiting, ProgramsThatHadOnePidAreListedApart) {
+  const Daemon daemon;
+  ASSERT_TRUE(daemon.cgroup().Run({"sh", "-c", "sleep 0.3; exec true"}).ok());
+  const json threads = JsonOf(daemon, {"threads"});
+  EXPECT_GT(RowOfThread(threads, "sh").at("blocked_us"), 250'000);
+  EXPECT_EQ(RowOfThread(threads, "true").at("pid"), RowOfThread(threads, "sh").at("pid"));
+}
+
 }  // namespace
 }  // namespace profd::test
