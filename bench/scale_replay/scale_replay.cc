@@ -123,7 +123,7 @@ Result<> PrintRow(int32_t pid, int cpus, int threads, const std::string& directo
   for (int window = 0; window < kWarmUpWindows + kMeasuredWindows; ++window, wall += kWindowLength) {
     if (window == kWarmUpWindows) cpu_before = cpu_used();
     const auto profile = std::make_shared<Profile>((*assembler)->Build(replay.PlayWindow(), {}, MonoNow(), health));
-    MergeRareStacks(*profile, options.memory_limit / 16);
+    MergeRareStacks(*profile, (*assembler)->Room(false));
     profile->info = {.range = {wall, wall + kWindowLength}, .observed = kWindowLength, .cpus = cpus};
     metrics.Add(*profile, Config().max_metric_names);
     (*history)->Add(profile, true);

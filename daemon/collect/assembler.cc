@@ -76,7 +76,7 @@ Profile Assembler::Build(RawSlice slice, const Accounting& accounting, MonoTime 
 
 // A stack that is still being unwound would stay cut, so it gets some grace.
 bool Assembler::NamesAreFull(bool near_limit) const {
-  const size_t room = memory_limit_ / (near_limit ? 32 : 16);
+  const size_t room = Room(near_limit);
   const size_t used = NameBytes() - std::min(NameBytes(), unforgettable_bytes_);
   return used > 2 * room || (used > room && Settled(MonoNow()));
 }

@@ -36,8 +36,10 @@ class Assembler : public RecordSink {
   // Counts the profile's stacks in `health`.
   Profile Build(RawSlice slice, const Accounting& accounting, MonoTime now, Health& health);
 
-  bool SliceIsFull() const { return ledger_.PendingBytes() > memory_limit_ / 16; }
-  // Whether ForgetNames is due. Names get less room when the daemon as a whole is near its limit.
+  // For the slice in progress, for a finished one, and for names. It halves when the daemon is near its limit.
+  size_t Room(bool near_limit) const { return memory_limit_ / (near_limit ? 32 : 16); }
+  bool SliceIsFull(bool near_limit) const { return ledger_.PendingBytes() > Room(near_limit); }
+  // Whether ForgetNames is due.
   bool NamesAreFull(bool near_limit) const;
   bool Congested() const { return user_->Congested(); }
   void DropUnusedTraces() { traces_->DropUnused(); }

@@ -26,6 +26,7 @@ struct CollectorOptions {
 struct Slice {
   Profile profile;
   bool ends_window = false;
+  bool near_memory_limit = false;  // the daemon as a whole is, or has just been
 };
 
 struct Burst {

@@ -85,10 +85,11 @@ void Pipeline::Step() {
   const MonoTime now = sampler_->Drain();
   assembler_->Poll(now);
   sampler_->HoldStackSweep(assembler_->Congested());
+  if (assembler_->SliceIsFull(true)) MeasureMemory();
   if (!finishing_) {
     if (now >= window_ends_) {
       EndSlice(true);
-    } else if (assembler_->SliceIsFull() || NeedsRoomForNames() || now >= NextWantedSweep()) {
+    } else if (assembler_->SliceIsFull(NearMemoryLimit()) || NeedsRoomForNames() || now >= NextWantedSweep()) {
       EndSlice(false);
     }
     if (accounting_.samples_time) rates_->Update(ThreadCpuTime() + assembler_->readers().cpu, now);
@@ -144,7 +145,7 @@ void Pipeline::PutOutReadySlices() {
       assembler_->Poll(*slice.stacks_in);
     }
     const bool named = slice.stacks_in && assembler_->Settled(*slice.stacks_in);
-    const bool crowded = ended_.size() > 1 && assembler_->SliceIsFull();
+    const bool crowded = ended_.size() > 1 && assembler_->SliceIsFull(NearMemoryLimit());
     if (!named && !crowded && MonoNow() < slice.deadline) return;
     const bool ends_window = slice.ends_window;
     PutOut(std::move(slice));
@@ -155,13 +156,14 @@ void Pipeline::PutOutReadySlices() {
 
 void Pipeline::PutOut(EndedSlice slice) {
   Profile profile = assembler_->Build(std::move(slice.raw), accounting_, MonoNow(), health_);
-  if (MergeRareStacks(profile, options_.memory_limit / 16)) last_short_of_memory_ = MonoNow();
+  MeasureMemory();
+  if (MergeRareStacks(profile, assembler_->Room(NearMemoryLimit()))) last_short_of_memory_ = MonoNow();
   const int64_t lost_before = samples_lost_;
   UpdateHealth(slice);
   loss_log_.Update(health_, MonoNow());
   profile.info = slice.info;
   profile.info.samples_lost = samples_lost_ - lost_before;
-  output_({std::move(profile), slice.ends_window}, health_);
+  output_({std::move(profile), slice.ends_window, NearMemoryLimit()}, health_);
   if (slice.done) slice.done();
 }
 
@@ -195,18 +197,24 @@ void Pipeline::UpdateHealth(const EndedSlice& slice) {
                          static_cast<int64_t>(sampler_->MappedBytes());
 }
 
+// The shares of the limit are ceilings that add up to more than it, and a query can come at any time.
+void Pipeline::MeasureMemory() {
+  if (ResidentBytes() + health_.memory_bytes > options_.memory_limit / 4 * 3) {
+    near_memory_limit_until_ = MonoNow() + kShortageIsNews;
+  }
+}
+
 // Names can be forgotten only between slices.
-bool Pipeline::NeedsRoomForNames() const { return ended_.empty() && assembler_->NamesAreFull(near_memory_limit_); }
+bool Pipeline::NeedsRoomForNames() const { return ended_.empty() && assembler_->NamesAreFull(NearMemoryLimit()); }
 
 void Pipeline::KeepWithinMemory(bool window_ended) {
   if (window_ended) {
     assembler_->DropUnusedTraces();
     if (assembler_->PruneCgroups()) sampler_->ResendCgroups();
   }
-  const bool forget = assembler_->NamesAreFull(near_memory_limit_);
+  const bool forget = assembler_->NamesAreFull(NearMemoryLimit());
   if (forget) assembler_->ForgetNames();
-  near_memory_limit_ = ResidentBytes() + health_.memory_bytes > options_.memory_limit / 4 * 3;
-  if (forget || window_ended || near_memory_limit_) malloc_trim(0);
+  if (forget || window_ended || NearMemoryLimit()) malloc_trim(0);
 }
 
 }  // namespace profd

@@ -51,6 +51,8 @@ class Pipeline {
   void PutOutReadySlices();
   void PutOut(EndedSlice slice);
   void UpdateHealth(const EndedSlice& slice);
+  void MeasureMemory();
+  bool NearMemoryLimit() const { return MonoNow() < near_memory_limit_until_; }
   bool NeedsRoomForNames() const;
   void KeepWithinMemory(bool window_ended);
 
@@ -71,7 +73,7 @@ class Pipeline {
   MonoTime window_ends_;
   int64_t samples_lost_ = 0;
   std::optional<MonoTime> last_short_of_memory_;
-  bool near_memory_limit_ = false;
+  MonoTime near_memory_limit_until_;
   bool finishing_ = false;
 };
 

@@ -16,9 +16,6 @@ constexpr WindowId kWindowsDuringQuery = 3;
 constexpr Duration kBriefQuery = std::chrono::minutes(2);
 constexpr double kLargestTotal = 4e18;  // leaves room in 64 bits for one more block
 
-size_t RecentMemory(const HistoryOptions& options) { return options.memory / 8; }
-size_t QueryMemory(const HistoryOptions& options) { return options.memory / 4; }
-
 bool NearOverflow(const Profile& profile) {
   double samples = 0;
   double threads = 0;
@@ -80,8 +77,8 @@ History::~History() {
 }
 
 void History::Reconfigure(const HistoryOptions& options) {
-  recent_.SetLimits(RecentMemory(options), QueryMemory(options));
-  query_memory_ = QueryMemory(options);
+  memory_ = options.memory;
+  recent_.SetLimits(RecentMemory(), ProfileMemory());
   writer_.Post([this, options] {
     const ArchiveOptions archive = ToArchiveOptions(options);
     archive_->SetLimits(archive.limits, archive.memory_size);
@@ -91,13 +88,19 @@ void History::Reconfigure(const HistoryOptions& options) {
   });
 }
 
+void History::SetNearMemoryLimit(bool near_limit) {
+  near_memory_limit_ = near_limit;
+  recent_.SetLimits(RecentMemory(), ProfileMemory());
+}
+
 void History::Add(SharedProfile slice, bool ends_window) {
   if (recent_.Add(std::move(slice), ends_window)) writer_.Post([this] { StoreWindows(); });
 }
 
 void History::StoreWindows() {
   while (const std::optional<RecentWindows::Window> window = recent_.NextToStore()) {
-    archive_->Append(window->id, *MergeSlices(window->slices, query_memory_), KeepWhole());
+    const std::lock_guard turn(copying_);
+    archive_->Append(window->id, *MergeSlices(window->slices, ProfileMemory()), KeepWhole());
     recent_.MarkStored(window->id);
   }
 }
@@ -157,7 +160,7 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   const Sources sources = SourcesOf(range);
   if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
-  BoundedSum sum(query_memory_ / (Extent(range) > kBriefQuery ? 2 : 1));
+  BoundedSum sum(ProfileMemory() / (Extent(range) > kBriefQuery ? 2 : 1));
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   bool read_coarsely = !SelectsByIds(selection);
@@ -171,6 +174,7 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
     return {};
   };
   const Store::Visit add_stored = [&](Profile part, std::span<const TimeRange> ranges) -> Result<> {
+    const std::lock_guard turn(copying_);
     PROFD_TRY(add(part, ranges));
     part = {};  // fitting needs room for a copy of the sum
     sum.Fit();

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -34,6 +35,8 @@ class History {
   ~History();
 
   void Add(SharedProfile slice, bool ends_window);
+  // While it is, windows and answers get half their memory.
+  void SetNearMemoryLimit(bool near_limit);
   // Takes new limits, and tries a failed disk again. The directory stays.
   void Reconfigure(const HistoryOptions& options);
 
@@ -58,6 +61,8 @@ class History {
   Result<> RequirePids(const Sources& sources);
   Failure ReadFailure(const std::shared_ptr<Store>& store, const Error& error);
 
+  size_t RecentMemory() const { return memory_ / 8; }
+  size_t ProfileMemory() const { return memory_ / (near_memory_limit_ ? 8 : 4); }  // of a window or an answer
   void StoreWindows();
   WindowId KeepWhole() const;
   void AgeEvery(Duration max_age, int schedule);
@@ -65,7 +70,9 @@ class History {
   std::unique_ptr<Archive> archive_;
   WindowId first_id_;
   RecentWindows recent_;
-  std::atomic<size_t> query_memory_ = 0;
+  std::atomic<size_t> memory_ = 0;
+  std::atomic<bool> near_memory_limit_ = false;
+  std::mutex copying_;  // storing a window and adding a stored one to an answer take turns, as each needs much memory
   AgeingClock clock_;
   int schedule_ = 0;  // tells the current ageing timer from those of earlier configurations
   Worker writer_{"history"};

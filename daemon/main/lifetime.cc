@@ -29,7 +29,7 @@ void PrepareProcess() {
   // By default each thread would keep its own peak, and large blocks would stay with the allocator.
   mallopt(M_ARENA_MAX, 2);
   mallopt(M_MMAP_THRESHOLD, 128 * kKiB);
-  mallopt(M_TRIM_THRESHOLD, 2 * kMiB);  // or a query gives back and faults in the same pages for every block
+  mallopt(M_TRIM_THRESHOLD, 1 * kMiB);  // or a query gives back and faults in the same pages for every block
 
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);

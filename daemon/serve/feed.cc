@@ -36,7 +36,9 @@ void Feed::SetCollector(Collector* collector) {
 }
 
 void Feed::OnSlice(Slice slice) {
-  worker_.Post([this, profile = std::make_shared<Profile>(std::move(slice.profile)), ends = slice.ends_window] {
+  worker_.Post([this, profile = std::make_shared<Profile>(std::move(slice.profile)), ends = slice.ends_window,
+                near_limit = slice.near_memory_limit] {
+    history_.SetNearMemoryLimit(near_limit);
     Distribute(profile, ends);
   });
 }

@@ -25,9 +25,9 @@ void BlockWriter::Add(const Profile& profile) {
 EncodedWindow BlockWriter::Finish(const ProfileInfo& info) {
   EncodedWindow window;
   window.amounts = EncodeAmounts(info);  // first, as it adds the names of counters
-  window.names = EncodeNewNames();
   amounts_ = std::vector<Amount>();
   threads_ = decltype(threads_)();
+  window.names = EncodeNewNames();
   return window;
 }
 
@@ -98,6 +98,7 @@ std::string BlockWriter::EncodeNewNames() {
     EncodeStack(static_cast<StackId>(written_.stacks), stacks);
   }
   message.add_packed_uint32(Field::kStacks, stacks.begin(), stacks.end());
+  stacks = std::vector<uint32_t>();  // each of these tables can take megabytes
 
   block_format::TaskTable tasks;
   for (; written_.tasks < names_.task_count(); ++written_.tasks) {
@@ -106,8 +107,10 @@ std::string BlockWriter::EncodeNewNames() {
               task.container, task.pod, task.kind);
   }
   tasks.Write(message, Field::kTasks);
+  tasks = {};
 
   block_format::KeyTable keys;
+  keys.rows.reserve(keys_.size() - written_.keys);
   for (; written_.keys < keys_.size(); ++written_.keys) {
     const SampleKey& key = keys_[static_cast<KeyId>(written_.keys)];
     keys.Add(key.stack, key.task, key.type, key.reason, key.context, key.cause_kind, key.cpu, key.owner, key.workqueue,
