@@ -126,6 +126,7 @@ Result<> SetRange(ProfileQuery& query, std::string_view since, std::string_view 
                   Duration default_length) {
   WallTime end = now;
   if (!until.empty()) PROFD_TRY(Assign(end, ParseTime(until, now)));
+  end = std::min(end, now);
   query.since = end - default_length;
   if (!since.empty()) PROFD_TRY(Assign(query.since, since == "start" ? WallTime{} : ParseTime(since, now)));
   // At 14:07, "14:05 to 14:10" is of today.

@@ -61,6 +61,12 @@ TEST_F(Times, ARangeIsTheLastMinuteByDefault) {
   EXPECT_FALSE(Parse("since=14:05&until=14:00"));
 }
 
+TEST_F(Times, ARangeEndsNowAtTheLatest) {
+  EXPECT_EQ(*Parse("until=2026-04-01"), ProfileQuery{.since = kNow - 1min});
+  EXPECT_EQ(*Parse("since=1h&until=2026-04-01"), ProfileQuery{.since = kNow - 1h});
+  EXPECT_THAT(Parse("since=2026-03-20&until=2026-04-01").error().message, HasSubstr("earlier"));
+}
+
 TEST_F(Times, AQuerySurvivesTheWire) {
   const ProfileQuery query{.selection = {TypeChoice::kOffCpu,
                                          {1, 2},
