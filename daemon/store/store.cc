@@ -217,7 +217,7 @@ Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const Bound
     // Decoding is two fifths of a query's work, and needs nothing from the run before.
     std::future<Result<DecodedRun>> next = std::async(DecodeNextRun, std::ref(*table_), std::cref(filter), run->last);
     Profile sum = std::exchange(run->reader, {})
-                            .TakeSum(filter.types, destination == nullptr ? nullptr : destination->coarseness());
+                      .TakeSum(filter.types, destination == nullptr ? nullptr : destination->coarseness());
     PROFD_TRY(visit(std::move(sum), run->ranges));
     run = next.get();
   }
