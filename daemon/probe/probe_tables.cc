@@ -101,6 +101,13 @@ void ProbeTables::AddShadow(uint64_t address, uint32_t shadow) {
   bpf_map_update_elem(map, &address, &value, BPF_ANY);
 }
 
+void ProbeTables::AddShadows(const ProbePoint& point) {
+  for (const uint64_t trap : {point.address, point.address + 1}) AddShadow(trap, kProbeShadowTrap);
+  for (const uint64_t resume : point.resumes_at) {
+    AddShadow(resume, point.resumes_in_loop ? kProbeShadowDoubtful : kProbeShadowResume);
+  }
+}
+
 void ProbeTables::WriteControl() const {
   const uint32_t key = 0;
   bpf_map_update_elem(bpf_map__fd(object_->maps.control), &key, &control, BPF_ANY);

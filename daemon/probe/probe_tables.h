@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "daemon/timing/probe_points.h"
 #include "profd/abi/probes.h"
 #include "profd/base/clock.h"
 #include "profd/base/result.h"
@@ -38,7 +39,8 @@ class ProbeTables {
   // The cookie to attach it with.
   Result<uint32_t> AddSite(uint32_t function, uint32_t roles, Duration cost);
   void SetSiteAttached(uint32_t site);
-  void AddShadow(uint64_t address, uint32_t shadow);
+  // Marks the addresses at which samples belong to a probe at this point.
+  void AddShadows(const ProbePoint& point);
 
   ProbeControl control{};
   void WriteControl() const;
@@ -50,6 +52,7 @@ class ProbeTables {
  private:
   explicit ProbeTables(ProbeObject object) : object_(std::move(object)) {}
   void WriteSite(uint32_t site) const;
+  void AddShadow(uint64_t address, uint32_t shadow);
 
   ProbeObject object_;
   std::vector<ProbeSite> sites_;

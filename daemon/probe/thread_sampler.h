@@ -16,12 +16,13 @@ class ThreadSampler {
   bool Start(int32_t pid);
   void Stop() { events_.clear(); }
   bool running() const { return !events_.empty(); }
+  // Samples one thread, apart from those. Null on failure.
+  ProbeLink Open(int32_t tid) const;
 
   // The time of the program's own that one sample stands for.
   Duration weight() const { return period_ - cost_ - Duration(tables_.control.sample_jitter_ns / 2); }
 
  private:
-  ProbeLink Open(int32_t tid) const;
   Duration MeasureCost() const;
 
   ProbeTables& tables_;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "daemon/probe/probe_target.h"
+#include "daemon/probe/sample_excess.h"
 #include "daemon/probe/thread_sampler.h"
 #include "daemon/probe/uprobe_cost.h"
 #include "daemon/probe/user_functions.h"
@@ -66,24 +67,8 @@ class UserTarget : public ProbeTarget {
   bool LostMainThread() const override { return process_.OutlivesMainThread(); }
 
   void Complete(std::span<FunctionMeasurement> measurements) override {
-    std::map<InstructionClass, double> drifts;
-    for (size_t i = 0; i < measurements.size(); ++i) {
-      const InstructionClass kind = watches_[i].entry_kind;
-      if (!drifts.contains(kind)) drifts[kind] = costs_.Drift(kind);
-      measurements[i].cost_drift = drifts[kind];
-      measurements[i].sample_weight = sampler_.weight();
-    }
-    const auto callers = tables_.Callers();
-    std::vector<uint64_t> addresses;
-    addresses.reserve(callers.size());
-    for (const auto& [caller, calls] : callers) addresses.push_back(caller.frames[0]);
-    addresses.resize(std::min(addresses.size(), kMostNamedCallers));
-    process_.Refresh();
-    const auto names = process_.NameCallers(addresses);
-    for (const auto& [caller, calls] : callers) {
-      const auto name = names.find(caller.frames[0]);
-      measurements[caller.function].callers[name == names.end() ? "[unknown]" : name->second] += calls;
-    }
+    AddCallers(measurements);
+    AddProbeEffects(measurements);
   }
 
  private:
@@ -99,6 +84,34 @@ class UserTarget : public ProbeTarget {
     uint64_t untimed = 0;
   };
 
+  void AddCallers(std::span<FunctionMeasurement> measurements) {
+    const auto callers = tables_.Callers();
+    std::vector<uint64_t> addresses;
+    addresses.reserve(callers.size());
+    for (const auto& [caller, calls] : callers) addresses.push_back(caller.frames[0]);
+    addresses.resize(std::min(addresses.size(), kMostNamedCallers));
+    process_.Refresh();
+    const auto names = process_.NameCallers(addresses);
+    for (const auto& [caller, calls] : callers) {
+      const auto name = names.find(caller.frames[0]);
+      measurements[caller.function].callers[name == names.end() ? "[unknown]" : name->second] += calls;
+    }
+  }
+
+  void AddProbeEffects(std::span<FunctionMeasurement> measurements) {
+    std::map<InstructionClass, double> drifts;
+    std::map<InstructionClass, Result<Estimate>> excesses;
+    for (size_t i = 0; i < measurements.size(); ++i) {
+      const InstructionClass kind = watches_[i].entry_kind;
+      if (!drifts.contains(kind)) drifts[kind] = costs_.Drift(kind);
+      measurements[i].cost_drift = drifts[kind];
+      measurements[i].sample_weight = sampler_.weight();
+      if (measurements[i].counts.samples == 0) continue;
+      if (!excesses.contains(kind)) excesses[kind] = MeasureSampleExcess(tables_, sampler_, kind);
+      if (excesses[kind]) measurements[i].sample_excess = *excesses[kind];
+    }
+  }
+
   Result<> AddPoint(uint32_t slot, const ProbePoint& point) {
     // Probes at one address share one trap.
     const bool first = points_.emplace(point.address, point).second;
@@ -106,10 +119,7 @@ class UserTarget : public ProbeTarget {
         tables_.AddSite(slot, point.roles | watches_[slot].roles, first ? costs_.Known(point.kind) : Duration());
     PROFD_TRY(site);
     sites_.push_back({point.address, *site});
-    for (const uint64_t trap : {point.address, point.address + 1}) tables_.AddShadow(trap, kProbeShadowTrap);
-    for (const uint64_t resume : point.resumes_at) {
-      tables_.AddShadow(resume, point.resumes_in_loop ? kProbeShadowDoubtful : kProbeShadowResume);
-    }
+    tables_.AddShadows(point);
     return {};
   }
 

@@ -13,15 +13,12 @@ constexpr double kProbeCostUncertainty = 0.25;
 // Code that follows a trap runs with colder caches and predictors than it otherwise would.
 constexpr double kSampledUncertainty = 0.10;
 constexpr double kSampledFloorNs = 15;
+// The excess is measured on a loop, and other code has more or less of it.
+constexpr double kExcessUncertainty = 0.5;
 constexpr double kStandardErrors = 3;
 // A call that never came back leaves its thread looking as if it were still inside.
 constexpr double kLeastSampledReturns = 0.98;
 constexpr size_t kMainCallers = 10;
-
-struct Estimate {
-  double mean_ns = 0;
-  double error_ns = 0;
-};
 
 template <typename A, typename B>
 double Ratio(A amount, B count) {
@@ -40,16 +37,21 @@ Estimate FromProbes(const FunctionMeasurement& measured) {
           Ratio(counts.overhead_ns, counts.timed) * (kProbeCostUncertainty + measured.cost_drift)};
 }
 
+double MeanDepth(const ProbeCounts& counts) { return std::max(1.0, Ratio(counts.nested_samples, counts.samples)); }
+
 std::optional<Estimate> FromSamples(const FunctionMeasurement& measured) {
   const ProbeCounts& counts = measured.counts;
-  if (Ratio(counts.sampled_returns, counts.sampled_calls) < kLeastSampledReturns) return std::nullopt;
-  const double per_sample = Ratio(measured.sample_weight.count(), counts.sampled_calls);
-  const double depth = std::max(1.0, Ratio(counts.nested_samples, counts.samples));
-  const double doubtful = per_sample * static_cast<double>(counts.doubtful_samples) / 2;
-  const double running = per_sample * static_cast<double>(counts.nested_samples) + doubtful;
-  const double chance = kStandardErrors * per_sample * depth * std::sqrt(static_cast<double>(counts.samples + 1));
-  return Estimate{running + std::max(0.0, Ratio(counts.slept_ns, counts.sampled_calls)),
-                  std::hypot(chance, running * kSampledUncertainty) + doubtful + kSampledFloorNs};
+  if (!measured.sample_excess || Ratio(counts.sampled_returns, counts.sampled_calls) < kLeastSampledReturns) {
+    return std::nullopt;
+  }
+  const Estimate sampled = SampledTime(counts, measured.sample_weight);
+  const double excess = MeanDepth(counts) * std::max(0.0, measured.sample_excess->mean_ns);
+  const double doubtful = Ratio(measured.sample_weight.count() * counts.doubtful_samples, counts.sampled_calls) / 2;
+  const double running = std::max(0.0, sampled.mean_ns + doubtful - excess);
+  const double chance = std::hypot(sampled.error_ns, MeanDepth(counts) * measured.sample_excess->error_ns);
+  return Estimate{
+      running + std::max(0.0, Ratio(counts.slept_ns, counts.sampled_calls)),
+      std::hypot(chance, running * kSampledUncertainty, excess * kExcessUncertainty) + doubtful + kSampledFloorNs};
 }
 
 std::vector<std::pair<std::string, int64_t>> MainCallers(const std::map<std::string, int64_t>& callers) {
@@ -105,6 +107,12 @@ std::vector<DurationBucket> FunctionTiming::Histogram() const {
 bool TooShortForProbes(const ProbeCounts& counts) {
   // Without what samples cost, or sampling would be its own reason to go on.
   return counts.timed > 0 && counts.net_ns < 2 * static_cast<int64_t>(counts.overhead_ns - counts.sampling_ns);
+}
+
+Estimate SampledTime(const ProbeCounts& counts, Duration sample_weight) {
+  const double per_sample = Ratio(sample_weight.count(), counts.sampled_calls);
+  return {per_sample * static_cast<double>(counts.nested_samples),
+          kStandardErrors * per_sample * MeanDepth(counts) * std::sqrt(static_cast<double>(counts.samples + 1))};
 }
 
 FunctionTiming EstimateTiming(const FunctionMeasurement& measurement) {

@@ -20,6 +20,11 @@ struct ProbedFunction {
   bool has_other_exits = false;
 };
 
+struct Estimate {
+  double mean_ns = 0;
+  double error_ns = 0;
+};
+
 // All that was observed of one function.
 struct FunctionMeasurement {
   ProbedFunction function;
@@ -29,6 +34,8 @@ struct FunctionMeasurement {
   int64_t missed = 0;        // hits that the kernel skipped, as a probe was already running
   double cost_drift = 0;     // by what fraction the probe's cost had changed when it was measured again
   Duration sample_weight{};  // the period, less what a sample itself takes
+  // What the probes add to the sampled time of a call. Samples are not used without it.
+  std::optional<Estimate> sample_excess;
 };
 
 struct DurationBucket {
@@ -63,6 +70,9 @@ struct FunctionTiming {
 
 // Whether the probes' own noise is a large part of this function's time.
 bool TooShortForProbes(const ProbeCounts& counts);
+
+// The running time of a call by its samples, with the error that chance alone allows.
+Estimate SampledTime(const ProbeCounts& counts, Duration sample_weight);
 
 FunctionTiming EstimateTiming(const FunctionMeasurement& measurement);
 FunctionTiming CombineTimings(std::span<const FunctionTiming> timings, std::string name);

@@ -20,7 +20,8 @@ FunctionMeasurement TimedAt(int64_t net_ns) {
                      .timed = kMeasuredCalls,
                      .net_ns = kMeasuredCalls * net_ns,
                      .overhead_ns = kMeasuredCalls * kProbeCostNs},
-          .sample_weight = 50us};
+          .sample_weight = 50us,
+          .sample_excess = Estimate{}};
 }
 
 FunctionMeasurement Sampled(FunctionMeasurement measurement, int64_t true_ns) {
@@ -44,6 +45,17 @@ TEST(FuncTiming, AShortFunctionGetsItsMeanFromSamplesAndSaysSo) {
   EXPECT_EQ(timing.mean_ns, 200);
   EXPECT_LT(timing.error_ns, 100);
   EXPECT_THAT(TextOf(timing), HasSubstr("the mean is from 400 samples"));
+}
+
+TEST(FuncTiming, WhatProbesAddToTheSamplesIsTakenOutAndWidensTheError) {
+  FunctionMeasurement measurement = Sampled(TimedAt(900), 250);
+  const FunctionTiming exact = EstimateTiming(measurement);
+  measurement.sample_excess = {.mean_ns = 50, .error_ns = 20};
+  EXPECT_EQ(EstimateTiming(measurement).mean_ns, 200);
+  EXPECT_GT(EstimateTiming(measurement).error_ns, exact.error_ns);
+
+  measurement.sample_excess.reset();
+  EXPECT_EQ(EstimateTiming(measurement).samples, 0);
 }
 
 TEST(FuncTiming, SamplingDoesNotMakeALongFunctionSeemShort) {
