@@ -43,9 +43,13 @@ TEST_F(Unwinding, TheVdsoIsUnwound) {
 
 TEST_F(Unwinding, SoAreEveryLinkersPltStubs) {
   for (const char* program : {"shapes", "shapes_gold", "shapes_lld", "shapes_mold"}) {
-    const Folded in_stubs = Shape("plt", program).OfProcess(program).Where([](const FoldedStack& stack) {
-      return stack.leaf().starts_with("sched_getcpu") && stack.leaf().ends_with("plt");
-    });
+    // A stub is one jump, which a whole run's samples can miss.
+    Folded in_stubs;
+    for (int run = 0; run < 20 && in_stubs.stacks.empty(); ++run) {
+      in_stubs = Shape("plt", program).OfProcess(program).Where([](const FoldedStack& stack) {
+        return stack.leaf().starts_with("sched_getcpu") && stack.leaf().ends_with("plt");
+      });
+    }
     const auto from_its_caller = [](const FoldedStack& stack) {
       return ReachesEntry(stack) && HasChain(stack, {"main", "call_library", stack.leaf()});
     };
