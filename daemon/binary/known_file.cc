@@ -17,9 +17,9 @@ std::vector<uint64_t> TakeFirst(std::set<uint64_t>& from, size_t most) {
 
 }  // namespace
 
-Request KnownFile::Questions::TakeRequest(bool source) {
-  const size_t most = source ? kMaxSourceQuestions : kMaxTableQuestions;
-  Request request{.kind = source ? Request::Kind::kSource : Request::Kind::kTables,
+Request KnownFile::Questions::TakeRequest(bool of_source) {
+  const size_t most = of_source ? kMaxSourceQuestions : kMaxTableQuestions;
+  Request request{.kind = of_source ? Request::Kind::kSource : Request::Kind::kTables,
                   .positions = TakeFirst(positions, most),
                   .rule_positions = TakeFirst(rules, most)};
   while (!kernel_positions.empty() && request.symbols.size() < most) {

@@ -31,7 +31,7 @@ struct KnownFile {
 
     size_t size() const { return rules.size() + positions.size() + kernel_positions.size(); }
     // Takes as many as a reader can answer without keeping others waiting.
-    Request TakeRequest(bool source);
+    Request TakeRequest(bool of_source);
     void Drop();
   };
 

@@ -29,19 +29,24 @@ std::string BuildIdInNotes(std::string_view notes) {
   return {};
 }
 
+ModuleFiles ModuleFilesIn(std::string_view modules_dep) {
+  ModuleFiles files;
+  // "kernel/drivers/md/dm-mod.ko.xz: DEPENDENCIES"
+  for (const std::string_view line : Split(modules_dep, '\n')) {
+    const std::string_view stem = line.substr(0, line.rfind(".ko", line.find(':')));
+    std::string name(stem.substr(stem.rfind('/') + 1));
+    std::ranges::replace(name, '-', '_');
+    files.emplace(std::move(name), fmt::format("{}.ko", stem));
+  }
+  return files;
+}
+
 KernelDebugFinder::KernelDebugFinder(std::vector<std::string> debug_directories)
     : directories_(std::move(debug_directories)) {
   utsname system{};
   uname(&system);
   release_ = system.release;
-  // "kernel/drivers/md/dm-mod.ko.xz: DEPENDENCIES"
-  const std::string installed = ReadFile(fmt::format("/lib/modules/{}/modules.dep", release_)).value_or("");
-  for (const std::string_view line : Split(installed, '\n')) {
-    const std::string_view stem = line.substr(0, line.rfind(".ko", line.find(':')));
-    std::string name(stem.substr(stem.rfind('/') + 1));
-    std::ranges::replace(name, '-', '_');
-    module_files_.emplace(std::move(name), fmt::format("{}.ko", stem));
-  }
+  module_files_ = ModuleFilesIn(ReadFile(fmt::format("/lib/modules/{}/modules.dep", release_)).value_or(""));
 }
 
 std::vector<std::string> KernelDebugFinder::Candidates(std::string_view module, std::string_view build_id) const {

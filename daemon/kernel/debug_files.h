@@ -13,6 +13,10 @@ struct KernelDebugFile {
   std::vector<std::string> paths;  // these exist
 };
 
+// Uncompressed paths below /lib/modules/RELEASE, by module name.
+using ModuleFiles = std::map<std::string, std::string, std::less<>>;
+ModuleFiles ModuleFilesIn(std::string_view modules_dep);
+
 // Knows where distributions and `make modules_install` put debug information.
 class KernelDebugFinder {
  public:
@@ -26,7 +30,7 @@ class KernelDebugFinder {
 
   std::vector<std::string> directories_;
   std::string release_;
-  std::map<std::string, std::string, std::less<>> module_files_;  // by name, below /lib/modules/RELEASE
+  ModuleFiles module_files_;
 };
 
 // The build ID among ELF notes, in hexadecimal, or nothing.

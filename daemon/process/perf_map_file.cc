@@ -21,16 +21,14 @@ WallTime WallTimeOf(const timespec& time) {
 }
 
 Result<WallTime> StartOfProcess(const std::string& folder) {
-  constexpr size_t kStartField = 19;  // counted from the one after the name
   const Result<std::string> stat = ReadFile(folder + "/stat");
   PROFD_TRY(stat);
-  std::vector<std::string_view> fields = Split(std::string_view(*stat).substr(stat->rfind(')') + 1), ' ');
-  if (fields.size() <= kStartField) return Fail("{}/stat is too short", folder);
-  const auto ticks = static_cast<int64_t>(TakeNumber(fields[kStartField], 10).value_or(0));
+  const std::optional<uint64_t> ticks = StartTicksInStat(*stat);
+  if (!ticks) return Fail("{}/stat has no start time", folder);
   timespec uptime{};
   clock_gettime(CLOCK_BOOTTIME, &uptime);
   return WallNow() - WallTimeOf(uptime).time_since_epoch() +
-         std::chrono::milliseconds(ticks * 1000 / sysconf(_SC_CLK_TCK));
+         std::chrono::milliseconds(*ticks * 1000 / sysconf(_SC_CLK_TCK));
 }
 
 Result<PerfMapPlace> PlaceOfThread(const std::string& folder, const std::string& process_folder) {

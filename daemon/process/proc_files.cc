@@ -88,6 +88,12 @@ std::optional<MapEvent> ParseMapsLine(std::string_view line) {
                   .path = line};
 }
 
+std::optional<uint64_t> StartTicksInStat(std::string_view stat) {
+  constexpr size_t kStartField = 19;  // counted from the one after the name, which may hold anything
+  std::vector<std::string_view> fields = Split(stat.substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > kStartField ? TakeNumber(fields[kStartField], 10) : std::nullopt;
+}
+
 std::vector<int64_t> StatusNumbers(std::string_view status, std::string_view name) {
   std::vector<int64_t> numbers;
   for (std::string_view line : Split(status, '\n')) {

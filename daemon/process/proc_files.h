@@ -34,6 +34,9 @@ bool ProcessExists(int32_t pid);
 // The numbers after "NAME:" in a file such as /proc/PID/status.
 std::vector<int64_t> StatusNumbers(std::string_view status, std::string_view name);
 
+// From /proc/PID/stat: when the process started, in clock ticks after boot.
+std::optional<uint64_t> StartTicksInStat(std::string_view stat);
+
 // Takes a number and the blanks before it from the front of `text`.
 std::optional<uint64_t> TakeNumber(std::string_view& text, int base);
 

@@ -43,6 +43,12 @@ void ProcFiles(std::string_view input) {
     LabelsOfCgroup(line);
   }
   StatusNumbers(input, "NSpid");
+  StartTicksInStat(input);
+  const std::string stat = fmt::format("7 ({}) S 1 7 7 0 -1 64 9 0 0 0 3 2 0 0 20 0 1 0 4242 8192 5\n", input);
+  Require(StartTicksInStat(stat) == 4242, "no process name moves the start time");
+  for (const auto& [name, path] : ModuleFilesIn(input)) {
+    Require(name.find_first_of("-/") == std::string::npos, "a module is named as the kernel names it");
+  }
   UserReadsAreSafe(input, input.substr(input.size() / 2), input);
 }
 
