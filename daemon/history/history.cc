@@ -182,7 +182,8 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   };
   for (auto [store, filter] : sources.stores) {
     filter.types = TypesOf(selection.type);
-    const Result<> read = store->Read(filter, add_stored, read_coarsely ? &sum : nullptr);
+    const Result<> read = store->Read(filter, add_stored, read_coarsely ? &sum : nullptr,
+                                      near_memory_limit_ ? std::launch::deferred : std::launch::async);
     if (!read) return ReadFailure(store, read.error());
   }
   read_coarsely = false;

@@ -23,6 +23,14 @@ perf_event_attr AttributesOf(const EventKind& event) {
   return attributes;
 }
 
+// With the times that every side-band record needs.
+void AskForKernelCode(perf_event_attr& attributes) {
+  attributes.ksymbol = 1;
+  attributes.sample_type = PERF_SAMPLE_TIME;
+  attributes.sample_id_all = attributes.use_clockid = 1;
+  attributes.clockid = CLOCK_MONOTONIC;
+}
+
 Result<UniqueFd> OpenEvent(const EventKind& event, const perf_event_attr& attributes, int cpu) {
   UniqueFd fd(static_cast<int>(syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
   if (fd) return fd;
@@ -50,6 +58,14 @@ Result<> EnableEvent(const UniqueFd& event, const bpf_program* program) {
 
 }  // namespace
 
+Result<SideBandBuffer> WatchOwnProgramLoads() {
+  perf_event_attr attributes{.type = PERF_TYPE_SOFTWARE, .size = sizeof attributes, .config = PERF_COUNT_SW_DUMMY};
+  AskForKernelCode(attributes);
+  const UniqueFd event(static_cast<int>(syscall(SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (!event) return FailErrno("opening a perf event");
+  return SideBandBuffer::Map(event.get());  // the mapping keeps the event open
+}
+
 Result<CpuEvents> CpuEvents::Open(const SamplerOptions& options, const Program& program, int epoll) {
   PROFD_TRY(CheckSamplerOptions(options));
   CpuEvents events(program, epoll);
@@ -71,10 +87,7 @@ Result<UniqueFd> CpuEvents::OpenSampling(int cpu) const {
     attributes.sample_period = event_.IsClock() ? std::nano::den / frequency_ : 1;
   }
   attributes.mmap = attributes.mmap2 = attributes.comm = attributes.comm_exec = attributes.task = 1;
-  attributes.ksymbol = 1;
-  attributes.sample_type = PERF_SAMPLE_TIME;
-  attributes.sample_id_all = attributes.use_clockid = 1;
-  attributes.clockid = CLOCK_MONOTONIC;
+  AskForKernelCode(attributes);
   attributes.watermark = 1;
   attributes.wakeup_watermark = kSideBandSize / 4;
   return OpenEvent(event_, attributes, cpu);

@@ -10,6 +10,10 @@
 
 namespace profd {
 
+// Hears of the BPF programs that the calling thread loads. Ours are loaded before any CpuEvents can be open, and to
+// find their names in kallsyms would take as much CPU time as two idle minutes.
+Result<SideBandBuffer> WatchOwnProgramLoads();
+
 // The perf events of every online CPU. They are per CPU, not per process, so that no process is too brief to sample.
 class CpuEvents {
  public:

@@ -38,6 +38,7 @@ Sampler::Sampler(Program program, RecordSink& sink)
 Result<std::unique_ptr<Sampler>> Sampler::Start(const SamplerOptions& options, const KernelStacks& kernel,
                                                 size_t memory_limit, RecordSink& sink) {
   PROFD_TRY(CheckSamplerOptions(options));
+  auto loads = WatchOwnProgramLoads();
   auto program = Program::Load(options, kernel, memory_limit);
   PROFD_TRY(program);
   std::unique_ptr<Sampler> sampler(new Sampler(std::move(*program), sink));
@@ -64,6 +65,7 @@ Result<std::unique_ptr<Sampler>> Sampler::Start(const SamplerOptions& options, c
   auto events = CpuEvents::Open(options, sampler->program_, sampler->fd());
   PROFD_TRY(events);
   sampler->events_ = std::move(*events);
+  if (loads) loads->Read(MonoNow(), sampler->side_band_);
   return sampler;
 }
 

@@ -1,7 +1,6 @@
 #include "daemon/store/store.h"
 
 #include <algorithm>
-#include <future>
 
 #include "daemon/store/roll_up.h"
 
@@ -210,12 +209,14 @@ Result<> Store::Repeat(const std::function<Result<bool>(const Blocks&)>& step) {
 }
 
 // The table is free between runs, so a long query holds up neither writing nor other queries.
-Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination) {
+Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination,
+                     std::launch decoding) {
   for (Result<DecodedRun> run = DecodeNextRun(*table_, filter, 0);;) {
     PROFD_TRY(run);
     if (run->ranges.empty()) return {};
     // Decoding is two fifths of a query's work, and needs nothing from the run before.
-    std::future<Result<DecodedRun>> next = std::async(DecodeNextRun, std::ref(*table_), std::cref(filter), run->last);
+    std::future<Result<DecodedRun>> next =
+        std::async(decoding, DecodeNextRun, std::ref(*table_), std::cref(filter), run->last);
     Profile sum = std::exchange(run->reader, {})
                       .TakeSum(filter.types, destination == nullptr ? nullptr : destination->coarseness());
     PROFD_TRY(visit(std::move(sum), run->ranges));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <future>
 #include <memory>
 #include <optional>
 #include <span>
@@ -43,7 +44,9 @@ class Store {
   // Visits the sum of each run of matching windows, oldest first, with the range of each of those windows.
   using Visit = std::function<Result<>(Profile, std::span<const TimeRange>)>;
   // Sums that are bound for `destination` come as coarse as it is, which is much faster than coarsening them later.
-  Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr);
+  // The next run is decoded during each visit. Deferring that takes longer, and holds one run in memory, not two.
+  Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr,
+                std::launch decoding = std::launch::async);
 
   WindowTable& table() { return *table_; }
   // The start of the oldest window and the end of the newest. For the thread that makes the changes.
