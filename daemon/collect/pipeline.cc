@@ -85,7 +85,7 @@ void Pipeline::Step() {
   const MonoTime now = sampler_->Drain();
   assembler_->Poll(now);
   sampler_->HoldStackSweep(assembler_->Congested());
-  if (assembler_->SliceIsFull(true)) MeasureMemory();
+  if (assembler_->SliceIsFull(true) || assembler_->NamesAreFull(true)) MeasureMemory();
   if (!finishing_) {
     if (now >= window_ends_) {
       EndSlice(true);

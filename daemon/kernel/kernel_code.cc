@@ -25,7 +25,7 @@ KernelCode::KernelCode(const std::string& kallsyms_path, const std::vector<std::
     return;
   }
   core_debug_ = std::move(kallsyms->debug_files[std::string(kKernelModule)]);
-  // BPF programs are listed without sizes, and ours are about to be loaded among them before events are on.
+  // BPF programs are listed without sizes, and more may be loaded among them before events are on.
   kallsyms->modules.erase(std::string(kBpfModule));
   loadable_.Learn(std::move(*kallsyms));
 }
