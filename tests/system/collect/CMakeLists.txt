@@ -1,1 +1,1 @@
-profd_test(system collect nlohmann_json::nlohmann_json)
+profd_test(system collect nlohmann_json::nlohmann_json profd_sampler)
