@@ -67,7 +67,7 @@ tool_memory_mib() {
     awk -v field="$1:" '/^[0-9a-f]+-/ { is_map = /bpf-map/ } $1 == field && !is_map { print $2 * 1024 }' "/proc/$pid/smaps"
     awk '$1 == "map_id:" { id = $2 } $1 == "memlock:" { size = $2 } FNR == 1 { is_map = 0 } $1 == "map_type:" { is_map = 1 }
       is_map && $1 == "map_id:" && !seen[id]++ { print size }' "/proc/$pid/fdinfo/"*
-  done < "$cgroup/tool/cgroup.procs" 2> /dev/null | awk '{ sum += $1 } END { printf "%.1f\n", sum / 1048576 }'
+  done 2> /dev/null < "$cgroup/tool/cgroup.procs" | awk '{ sum += $1 } END { printf "%.1f\n", sum / 1048576 }'
 }
 
 now_us() { echo "${EPOCHREALTIME/./}"; }
