@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "daemon/history/allocator_slack.h"
 #include "daemon/store/coarsen.h"
 #include "profd/base/calendar.h"
 
@@ -160,7 +161,10 @@ Result<Profile> History::Query(const TimeRange& range, const Selection& selectio
   const Sources sources = SourcesOf(range);
   if (SelectsByIds(selection)) PROFD_TRY(RequirePids(sources));
 
-  BoundedSum sum(ProfileMemory() / (Extent(range) > kBriefQuery ? 2 : 1));
+  const bool is_long = Extent(range) > kBriefQuery;
+  std::optional<AllocatorSlack> slack;
+  if (is_long && !near_memory_limit_) slack.emplace();
+  BoundedSum sum(ProfileMemory() / (is_long ? 2 : 1));
   Profile& answer = sum.profile();
   std::vector<TimeRange> covered;
   bool read_coarsely = !SelectsByIds(selection);

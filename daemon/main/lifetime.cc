@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 
+#include "daemon/history/allocator_slack.h"
 #include "profd/base/file.h"
 #include "profd/base/pidfd.h"
 
@@ -26,10 +27,8 @@ void PrepareProcess() {
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
 
-  // By default each thread would keep its own peak, and large blocks would stay with the allocator.
-  mallopt(M_ARENA_MAX, 2);
-  mallopt(M_MMAP_THRESHOLD, 128 * kKiB);
-  mallopt(M_TRIM_THRESHOLD, 1 * kMiB);  // or a query gives back and faults in the same pages for every block
+  mallopt(M_ARENA_MAX, 2);  // or each thread would keep its own peak
+  AllocatorSlack::Remove();
 
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
