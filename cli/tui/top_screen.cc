@@ -105,6 +105,7 @@ class TopFeed {
 Result<SharedCapture> FirstCapture(const ProfileSource& source, ProfileQuery query, const TopView& view) {
   if (source.daemon() != nullptr) return CaptureFromDaemon(*source.daemon(), view.wanted());
   query.selection = Everything();
+  query.selection.events = {};
   Result<Profile> profile = source.Fetch(query);
   PROFD_TRY(profile);
   return CaptureOfFile(std::move(*profile));

@@ -24,6 +24,7 @@ constexpr auto kShares = std::to_array<Share>({
     {Use::kJitNames, 2, 4 * kMiB},
     {Use::kScriptNames, 2, 4 * kMiB},
     {Use::kRuntimes, 4},  // what has been read of their processes
+    {Use::kPageOwners, 4},
     {.use = Use::kNames, .sixty_fourths = 4, .halves = true},
     {.use = Use::kOpenWindow, .sixty_fourths = 4, .halves = true},  // its records, before they are named
     {.use = Use::kProfile, .sixty_fourths = 4, .halves = true},     // one window, or one answer

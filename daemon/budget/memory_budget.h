@@ -18,6 +18,7 @@ enum class Use : uint8_t {
   kJitNames,
   kScriptNames,
   kRuntimes,
+  kPageOwners,
   kNames,
   kOpenWindow,
   kProfile,

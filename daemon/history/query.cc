@@ -25,9 +25,9 @@ double SumOf(const Profile& profile, bool with_threads) {
   return std::max(samples, with_threads ? threads : 0);
 }
 
-store::SampleTypes TypesOf(TypeChoice choice) {
+store::SampleTypes TypesOf(const Selection& selection) {
   store::SampleTypes types;
-  for (size_t type = 0; type < types.size(); ++type) types[type] = Includes(choice, static_cast<SampleType>(type));
+  for (size_t type = 0; type < types.size(); ++type) types[type] = Includes(selection, static_cast<SampleType>(type));
   return types;
 }
 
@@ -97,7 +97,8 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
   const Result<Selector> selector = Selector::Create(question.selection);
   if (!selector) return FailWith(EINVAL, "{}", selector.error().message);
   const Sources sources = SourcesOf(question.range);
-  if (SelectsByIds(question.selection)) PROFD_TRY(RequirePids(sources));
+  // Events keep their ids.
+  if (question.selection.with_samples && SelectsByIds(question.selection)) PROFD_TRY(RequirePids(sources));
 
   std::vector<TimeRange> covered;
   double sum = 0;
@@ -115,7 +116,8 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
   // A part that is reduced as it is read may have lost the labels that select it.
   const bool reads_coarsely = question.selection.labels.empty() && !scanner.in_microseconds;
   for (auto [store, filter] : sources.stores) {
-    filter.types = TypesOf(question.selection.type);
+    filter.types = TypesOf(question.selection);
+    filter.events = question.selection.events;
     filter.stacks = scanner.needs_stacks;
     const Result<> read = store->Read(filter, add, reads_coarsely ? scanner.sum : nullptr,
                                       near_memory_limit_ ? std::launch::deferred : std::launch::async);

@@ -42,20 +42,26 @@ struct DecodedWindow {
   std::vector<uint32_t> keys;
   std::vector<Amount> amounts;  // of each of those
   std::vector<ThreadRow> threads;
+  std::vector<Event> events;  // whose keys are as those above
 };
 
 class BlockWriter {
  public:
+  explicit BlockWriter(EventKinds kept = kStalls | kLives) : kept_(kept) {}
+
   EncodedWindow Encode(const Profile& window);
   size_t MemoryBytes() const;
 
  private:
-  void EncodeSamples(const Profile& window, Importer& labels, std::string& part);
+  uint32_t KeyNumber(const SampleKey& key, Importer& labels, Importer& stacks);
+  void EncodeSamples(const Profile& window, Importer& labels, Importer& stacks, std::string& part);
+  void EncodeEvents(const Events& events, Importer& labels, Importer& stacks, std::string& part);
   void EncodeThreads(const Profile& window, Importer& labels, std::string& part);
   void EncodeInfo(const ProfileInfo& info, std::string& part);
   std::string EncodeNewNames();
   std::string EncodeNewStacks();
 
+  EventKinds kept_;
   Dictionary names_;   // tasks, and the texts of labels
   Dictionary stacks_;  // and their frames and texts
   Interner<uint32_t, SampleKey> labels_;
@@ -81,7 +87,7 @@ class BlockReader {
   // Whether it has passed over a table, column or name that only a later profd knows.
   bool skipped() const { return skipped_; }
 
-  void AddToSum(const DecodedWindow& window);
+  void AddToSum(const DecodedWindow& window, EventKinds events = kAllEvents);
   // Adds the windows that were passed to AddToSum since the last call.
   void MoveSumTo(Profile& to, const Reduction& reduction = {}, SampleTypes types = kAllTypes);
 
@@ -103,6 +109,8 @@ class BlockReader {
   void ReadKeys(Table& table);
   void ReadSamples(Table& table, DecodedWindow& window);
   void ReadThreads(Table& table, Table& counters, DecodedWindow& window);
+  void ReadEvents(Table& table, DecodedWindow& window);
+  SampleKey KeyOf(const StoredKey& stored) const;
   void ReadInfo(std::vector<Table>& tables, ProfileInfo& info);
 
   int version_;
@@ -121,6 +129,7 @@ class BlockReader {
     std::vector<Amount> amounts;   // by key, or without stacks by labels
     std::vector<uint32_t> gauges;  // places in `amounts` that the next window replaces
     std::vector<ThreadRow> threads;
+    Events events;
     std::vector<size_t> rows;  // by task: its place in `threads`, from 1
   } sum_;
 };

@@ -12,6 +12,7 @@ namespace {
 // Far above any block that is written: stacks that extend each other could otherwise claim any amount.
 constexpr size_t kMaxStackFrames = 256 * kMiB;
 constexpr double kMaxMagnitude = 9e18;
+constexpr size_t kLargestEventField = size_t{1} << 62U;  // so that a start and a length can be added
 
 template <typename Id = size_t>
 Id Below(size_t count, int64_t value) {
@@ -66,6 +67,7 @@ Result<DecodedWindow> BlockReader::Read(const EncodedWindow& window) try {
   tables = old ? ReadVersion1Amounts(window.amounts) : TablesOf(window.amounts, strings_);
   ReadSamples(Named(tables, "samples"), decoded);
   ReadThreads(Named(tables, "threads"), Named(tables, "counters"), decoded);
+  ReadEvents(Named(tables, "events"), decoded);
   ReadInfo(tables, decoded.info);
   NoteSkipped(tables);
   return decoded;
@@ -202,6 +204,29 @@ void BlockReader::ReadThreads(Table& table, Table& counters, DecodedWindow& wind
   });
 }
 
+void BlockReader::ReadEvents(Table& table, DecodedWindow& window) {
+  std::vector<Event> rows(table.rows);
+  ForEachEventField([&]<typename Value>(std::string_view name, Value Event::*member) {
+    ForEachValue(table, name, [&](size_t row, int64_t value) {
+      Below(kLargestEventField, value);
+      if constexpr (std::is_same_v<Value, WallTime>) {
+        rows[row].*member = WallTime(Duration(value));
+      } else {
+        rows[row].*member = static_cast<Value>(value);
+      }
+    });
+  });
+  ForEachValue(table, "key", [&](size_t row, int64_t key) { rows[row].key = Below<uint32_t>(keys_.size(), key); });
+  bool known = false;  // the event that the next details are of
+  ForEachValue(table, "kind", [&](size_t row, int64_t name) {
+    const std::optional<EventKind> kind = EnumNamed<EventKind>(Text(strings_, table, "kind", name));
+    const bool readable = kind && !of_unknown_type_[keys_[rows[row].key].labels];
+    if (kind != EventKind::kDetail) known = readable;
+    skipped_ |= !readable;
+    if (known && readable) window.events.emplace_back(rows[row]).kind = *kind;
+  });
+}
+
 void BlockReader::ReadInfo(std::vector<Table>& tables, ProfileInfo& info) {
   Table& window = Named(tables, "window");
   for (const TimeRange& range : ReadRanges(window)) info.range = range;
@@ -221,7 +246,19 @@ void BlockReader::ReadInfo(std::vector<Table>& tables, ProfileInfo& info) {
   });
 }
 
-void BlockReader::AddToSum(const DecodedWindow& window) {
+SampleKey BlockReader::KeyOf(const StoredKey& stored) const {
+  SampleKey key = labels_[stored.labels];
+  key.stack = stored.stack;
+  key.waker_stack = stored.waker_stack;
+  return key;
+}
+
+void BlockReader::AddToSum(const DecodedWindow& window, EventKinds events) {
+  bool wanted = false;
+  for (const Event& event : window.events) {
+    if (event.kind != EventKind::kDetail) wanted = events.Has(event.kind);
+    if (wanted) sum_.events.Add(event, KeyOf(keys_[event.key]));
+  }
   MergeInfo(sum_.info, window.info);
   for (const uint32_t place : std::exchange(sum_.gauges, {})) sum_.amounts[place] = {};
   sum_.amounts.resize(with_stacks_ ? keys_.size() : labels_.size());
@@ -247,14 +284,11 @@ void BlockReader::MoveSumTo(Profile& to, const Reduction& reduction, SampleTypes
   for (uint32_t place = 0; place < sum_.amounts.size(); ++place) {
     if (sum_.amounts[place] == Amount{}) continue;
     const StoredKey stored = with_stacks_ ? keys_[place] : StoredKey{place};
-    SampleKey key = labels_[stored.labels];
-    if (of_unknown_type_[stored.labels] || !types[Index(key.type)]) continue;
-    key.stack = stored.stack;
-    key.waker_stack = stored.waker_stack;
-    samples.push_back({key, sum_.amounts[place]});
+    if (of_unknown_type_[stored.labels] || !types[Index(labels_[stored.labels].type)]) continue;
+    samples.push_back({KeyOf(stored), sum_.amounts[place]});
   }
   sum_.amounts = std::vector<Amount>();
-  AddReduced({sum_.info, names_, samples, sum_.threads}, reduction, to);
+  AddReduced({sum_.info, names_, samples, sum_.threads, sum_.events}, reduction, to);
   sum_ = {};
 }
 

@@ -31,7 +31,9 @@ EncodedWindow BlockWriter::Encode(const Profile& window) {
     Importer labels(window.names, names_);
     // Threads first, so that the ids of a renamed thread's rows keep their order.
     EncodeThreads(window, labels, encoded.amounts);
-    EncodeSamples(window, labels, encoded.amounts);
+    Importer stacks(window.names, stacks_);
+    EncodeSamples(window, labels, stacks, encoded.amounts);
+    EncodeEvents(window.events, labels, stacks, encoded.amounts);
   }
   EncodeInfo(window.info, encoded.amounts);
   encoded.names = EncodeNewNames();
@@ -44,21 +46,39 @@ size_t BlockWriter::MemoryBytes() const {
          stack_by_callers_.bucket_count() * 2 * sizeof(uint32_t);
 }
 
-void BlockWriter::EncodeSamples(const Profile& window, Importer& labels, std::string& part) {
-  Importer stacks(window.names, stacks_);
+uint32_t BlockWriter::KeyNumber(const SampleKey& key, Importer& labels, Importer& stacks) {
+  SampleKey bare = key;
+  bare.stack = bare.waker_stack = StackId::kEmpty;
+  return keys_.Intern({labels_.Intern(Import(bare, labels)), stacks(key.stack), stacks(key.waker_stack)});
+}
+
+void BlockWriter::EncodeSamples(const Profile& window, Importer& labels, Importer& stacks, std::string& part) {
   std::vector<std::pair<uint32_t, const Amount*>> rows;
-  for (const auto& [key, amount] : window.samples()) {
-    SampleKey bare = key;
-    bare.stack = bare.waker_stack = StackId::kEmpty;
-    rows.emplace_back(keys_.Intern({labels_.Intern(Import(bare, labels)), stacks(key.stack), stacks(key.waker_stack)}),
-                      &amount);
-  }
+  for (const auto& [key, amount] : window.samples()) rows.emplace_back(KeyNumber(key, labels, stacks), &amount);
   std::ranges::sort(rows);
   TableWriter table(part, names_, "samples", rows.size());
   table.Add("key", [&](size_t row) { return rows[row].first; });
   for (const auto& field : kAmountFields) {
     table.Add(field.name, [&](size_t row) { return rows[row].second->*field.member; });
   }
+}
+
+void BlockWriter::EncodeEvents(const Events& events, Importer& labels, Importer& stacks, std::string& part) {
+  std::vector<Event> rows;
+  for (const Event& event : events.list()) {
+    if (!kept_.Has(event.kind)) continue;
+    for (Event row : std::span(&event, 1 + events.DetailsOf(event).size())) {
+      row.key = KeyNumber(events.KeyOf(row), labels, stacks);
+      row.start = event.start;  // which is then stored as no difference
+      rows.push_back(row);
+    }
+  }
+  TableWriter table(part, names_, "events", rows.size());
+  ForEachEventField([&](std::string_view name, auto member) {
+    table.Add(name, [&](size_t row) { return NumberOf(rows[row].*member); });
+  });
+  table.Add("key", [&](size_t row) { return rows[row].key; });
+  table.Add("kind", [&](size_t row) { return names_.Intern(NameOf(rows[row].kind)); });
 }
 
 void BlockWriter::EncodeThreads(const Profile& window, Importer& labels, std::string& part) {

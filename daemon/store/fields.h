@@ -43,6 +43,15 @@ void ForEachFigure(Visit visit) {
   visit("ids_dropped", &ProfileInfo::ids_dropped);
 }
 
+template <typename Visit>
+void ForEachEventField(Visit visit) {
+  visit("start", &Event::start);
+  visit("length", &Event::length);
+  visit("value", &Event::value);
+  visit("ongoing", &Event::ongoing);
+  visit("began_earlier", &Event::began_earlier);
+}
+
 inline int64_t NumberOf(int64_t number) { return number; }
 inline int64_t NumberOf(Duration time) { return time.count(); }
 inline int64_t NumberOf(WallTime time) { return time.time_since_epoch().count(); }

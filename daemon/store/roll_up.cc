@@ -1,11 +1,15 @@
 #include "daemon/store/roll_up.h"
 
 #include "profd/profile/long_waits.h"
+#include "profd/profile/thinning.h"
 
 namespace profd::store {
 namespace {
 
-Profile Resampled(const Profile& profile, size_t stacks) {
+constexpr size_t kStacksPerStall = 12;
+
+Profile Resampled(Profile profile, size_t stacks) {
+  ThinEvents(profile, {.stalls = stacks / kStacksPerStall});
   Profile smaller;
   AddReduced(profile, {.grains = GrainsToLeave(profile.samples(), stacks)}, smaller);
   return smaller;
@@ -24,7 +28,7 @@ void RollUp::Add(const WindowHead& head, const DecodedWindow& window, BlockReade
   window_->last = head.last;
   reader.AddToSum(window);
   reader.MoveSumTo(contents_, {.samples = Loss::kIds, .threads = Loss::kIds});
-  if (contents_.MemoryBytes() > block_memory_) contents_ = Resampled(contents_, stacks_);
+  if (contents_.MemoryBytes() > block_memory_) contents_ = Resampled(std::move(contents_), stacks_);
   if (contents_.MemoryBytes() > block_memory_) FinishWindow();  // it is full of names, which are all kept
 }
 

@@ -75,7 +75,7 @@ struct Run {
 Run SumOf(WindowTable& table, const Block& block, const WindowFilter& filter) {
   Run run;
   const auto add = [&](const WindowHead& head, const DecodedWindow& window, BlockReader& reader) {
-    reader.AddToSum(window);
+    reader.AddToSum(window, filter.events);
     run.ranges.push_back(head.activity.range);
   };
   run.reader = DecodeBlock(table, block, filter, add).reader;
@@ -97,7 +97,8 @@ Result<> Store::Append(WindowId id, const Profile& window) {
   const WallTime start = window.info.range.start;
   if (!open_ || !InSamePeriod(open_->start, start, BlockLength(0)) ||
       !table_->EndsWith(open_->id, open_->last_window)) {
-    open_ = OpenBlock{.id = id, .start = start};
+    // Only a recording, which is never rolled up, has room for its moments.
+    open_ = OpenBlock{.writer = limits_.roll_up ? BlockWriter() : BlockWriter(kAllEvents), .id = id, .start = start};
   }
   const WindowHead head{.id = id, .last = id, .block = open_->id, .activity = ActivityOf(window)};
   const std::string record = ToRecord(head, Compress(open_->writer.Encode(window)));

@@ -19,7 +19,8 @@ struct WindowFilter {
   WindowId skip_until = 0;
   int min_level = 0;
   SampleTypes types = kAllTypes;  // of the samples to read
-  bool stacks = true;             // without them, which is much faster, every stack is empty
+  EventKinds events = kAllEvents;
+  bool stacks = true;  // without them, which is much faster, every stack is empty
 
   bool Matches(const WindowHead& window) const {
     return Overlap(window.activity.range, range) && window.level >= min_level &&

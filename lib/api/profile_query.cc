@@ -76,6 +76,18 @@ Result<> SetRange(ProfileQuery& query, std::string_view since, std::string_view 
   return {};
 }
 
+Result<> SetParameter(ProfileQuery& query, std::string_view name, std::string_view value) {
+  if (name == "final") return Assign(query.final, ParseSwitch(value));
+  if (name == "stacks") return Assign(query.with_stacks, ParseSwitch(value));
+  if (name == "samples") return Assign(query.selection.with_samples, ParseSwitch(value));
+  if (name == "memory") return Assign(query.selection.with_memory, ParseSwitch(value));
+  if (name != "event") return SetSelector(query.selection, name, value);
+  const Result<EventKind> kind = ParseChoice<EventKind>(value);
+  PROFD_TRY(kind);
+  query.selection.events.Add(*kind);
+  return {};
+}
+
 }  // namespace
 
 std::span<const SelectorInfo> Selectors() {
@@ -112,6 +124,11 @@ Parameters ToParameters(const ProfileQuery& query) {
   if (selection.include_idle) out.emplace_back("idle", "1");
   if (selection.native) out.emplace_back("native", "1");
   if (!query.with_stacks) out.emplace_back("stacks", "0");
+  if (!selection.with_samples) out.emplace_back("samples", "0");
+  if (selection.with_memory) out.emplace_back("memory", "1");
+  for (size_t kind = 0; kind < kEnumNames<EventKind>.size(); ++kind) {
+    if (selection.events.Has(static_cast<EventKind>(kind))) out.emplace_back("event", kEnumNames<EventKind>[kind]);
+  }
   return out;
 }
 
@@ -124,8 +141,7 @@ Result<ProfileQuery> ParseProfileQuery(const Parameters& parameters, WallTime no
       (name == "since" ? since : until) = value;
       continue;
     }
-    bool* const flag = name == "final" ? &query.final : name == "stacks" ? &query.with_stacks : nullptr;
-    const auto set = flag != nullptr ? Assign(*flag, ParseSwitch(value)) : SetSelector(query.selection, name, value);
+    const Result<> set = SetParameter(query, name, value);
     if (!set) return Fail("{}: {}", name, set.error().message);
   }
   PROFD_TRY(SetRange(query, since, until, now, default_length));

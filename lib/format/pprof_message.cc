@@ -124,6 +124,9 @@ size_t DecodeTableField(pbf_reader& reader, Message& message) {
     case profile::kPeriodType:
       message.period_type = DecodeValueType(Bytes(reader));
       return 1;
+    case profile::kEvents:
+      message.events = Bytes(reader);
+      return 1;
     case profile::kComment:
       AppendNumbers(reader, message.comments);
       return 1;

@@ -61,6 +61,7 @@ struct Message {
   boost::unordered_flat_map<uint64_t, Function> functions;
   boost::unordered_flat_map<uint64_t, Location> locations;
   std::vector<uint64_t> comments;
+  std::string_view events;  // still encoded
   ValueType period_type;
   uint64_t period = 0;
   uint64_t time = 0;

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "lib/format/pprof_message.h"
+#include "lib/format/recorded_events.h"
 #include "lib/format/recording.h"
 #include "lib/format/value_budget.h"
 #include "profd/base/memo.h"
@@ -50,6 +51,8 @@ class PprofReader {
     running_type_ = profile_.info.measure.type();
     std::vector<LabelledKey> waiting_for_stacks;
     boost::unordered_flat_map<uint64_t, StackId> waker_stacks;
+    const bool has_events = is_recording_ && !message_.events.empty();
+    std::vector<SampleKey> keys;  // for the events, with the file's own numbers for wakers' stacks
     pprof::SampleMessage sample;
     for (const std::string_view bytes : message_.samples) {
       pprof::DecodeSample(bytes, sample);
@@ -59,6 +62,7 @@ class PprofReader {
       labelled.key.stack = *stack;
       PROFD_TRY(ReadAmount(sample.values, IsWait(labelled.key.type) ? wait_places_ : cpu_places_, labelled.amount));
       if (labelled.defines_stack != 0) waker_stacks[labelled.defines_stack] = *stack;
+      if (has_events) keys.emplace_back(labelled.key).waker_stack = static_cast<StackId>(labelled.waker_stack);
       if (labelled.amount == Amount{} || !labelled.known_type) continue;
       if (labelled.waker_stack == 0) {
         profile_.Add(labelled.key, labelled.amount);
@@ -70,6 +74,8 @@ class PprofReader {
       labelled.key.waker_stack = waker_stacks[labelled.waker_stack];
       profile_.Add(labelled.key, labelled.amount);
     }
+    for (SampleKey& key : keys) key.waker_stack = waker_stacks[Index(key.waker_stack)];
+    if (has_events) PROFD_TRY(Assign(profile_.events, recording::ReadEvents(message_.events, keys)));
     return std::move(profile_);
   }
 
@@ -202,7 +208,7 @@ class PprofReader {
     const auto number = static_cast<int64_t>(label.number);
     if (name == recording::kTypeLabel) {
       const auto type = EnumNamed<SampleType>(Text(label.text));
-      out.known_type = type && IsWait(*type);
+      out.known_type = type && (IsWait(*type) || IsGauge(*type));
       if (out.known_type) out.key.type = *type;
     }
     if (name == recording::kWakerStackLabel) out.waker_stack = label.number;

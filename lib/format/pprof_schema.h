@@ -10,6 +10,10 @@ using Tag = protozero::pbf_tag_type;
 namespace profile {
 inline constexpr Tag kSampleType = 1, kSample = 2, kMapping = 3, kLocation = 4, kFunction = 5, kString = 6, kTime = 9,
                      kDuration = 10, kPeriodType = 11, kPeriod = 12, kComment = 13, kDefaultSampleType = 14;
+inline constexpr Tag kEvents = 7001;  // ours: other readers skip it
+}  // namespace profile
+namespace events {
+inline constexpr Tag kKindName = 1, kKind = 2, kSample = 3, kStart = 4, kLength = 5, kValue = 6, kFlags = 7;
 }
 namespace value_type {
 inline constexpr Tag kType = 1, kUnit = 2;

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "lib/format/pprof_schema.h"
+#include "lib/format/recorded_events.h"
 #include "lib/format/recording.h"
 #include "profd/base/memo.h"
 #include "profd/base/text.h"
@@ -59,6 +60,7 @@ class PprofWriter {
     for (const Sample& sample : profile_.samples()) {
       if (Includes(type_, sample.key.type)) WriteSample(sample);
     }
+    if (!profile_.events.empty()) WriteEvents();
     for (const StackId stack : waker_stacks_) WriteWakerStack(stack);
     WriteHeader();
     for (const std::string* table : {&mappings_, &locations_, &functions_, &strings_}) out_ += *table;
@@ -209,7 +211,8 @@ class PprofWriter {
 
   void WriteLabels(pbf_writer& message, const Sample& sample) {
     const SampleKey& key = sample.key;
-    if (IsWait(key.type)) WriteLabel(message, recording::kTypeLabel, pprof::label::kText, Text(NameOf(key.type)));
+    if (IsWait(key.type) || IsGauge(key.type))
+      WriteLabel(message, recording::kTypeLabel, pprof::label::kText, Text(NameOf(key.type)));
     WriteLabels(message, "", kSampleLabels, key);
     for (const auto& [prefix, member] : recording::kSampleTasks) {
       if (key.*member != TaskId::kNone) WriteLabels(message, prefix, kTaskLabels, names_[key.*member]);
@@ -225,7 +228,21 @@ class PprofWriter {
     for (const Column& column : columns_) values.add_element(Includes(column.of, type) ? amount.*column.part : 0);
   }
 
+  // An event whose key no sample has gets one with no value, which other tools ignore.
+  void WriteEvents() {
+    Memo<uint32_t, uint32_t> places;
+    const std::string events = recording::WriteEvents(profile_.events, [&](const Event& event) {
+      return places.Get(event.key, [&] {
+        const SampleKey key = profile_.events.KeyOf(event);
+        if (!sample_places_.contains(key)) WriteSample({key, {}});
+        return sample_places_[key];
+      });
+    });
+    pbf_writer(out_).add_bytes(pprof::profile::kEvents, events);
+  }
+
   void WriteSample(const Sample& sample) {
+    if (!profile_.events.empty()) sample_places_[sample.key] = samples_written_++;
     pbf_writer top(out_);
     pbf_writer message(top, pprof::profile::kSample);
     WriteStack(message, sample.key.stack);
@@ -262,6 +279,8 @@ class PprofWriter {
   SequenceInterner<uint64_t, FrameId> location_ids_;
   Memo<FrameId, uint64_t> lone_locations_;
   std::set<StackId> waker_stacks_;
+  boost::unordered_flat_map<SampleKey, uint32_t, BytesHash> sample_places_;  // only if there are events
+  uint32_t samples_written_ = 0;
 };
 
 }  // namespace

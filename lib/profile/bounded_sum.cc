@@ -5,6 +5,7 @@
 #include "profd/base/file.h"
 #include "profd/profile/long_waits.h"
 #include "profd/profile/reduce.h"
+#include "profd/profile/thinning.h"
 
 namespace profd {
 namespace {
@@ -16,6 +17,8 @@ constexpr double kThreadsShare = 0.35;
 constexpr size_t kBytesPerRow = sizeof(ThreadRow) + sizeof(Task) + 32;  // with their indexes
 // Bytes of the limit for each thread or name that is spared, and for each stack of a type that is kept before names go.
 constexpr size_t kBytesPerSpared = 5 * kKiB;
+constexpr ptrdiff_t kSamplesPerEvent = 8;
+constexpr ptrdiff_t kFewEvents = 64;
 
 Loss Next(Loss loss) { return std::min(static_cast<Loss>(Index(loss) + 1), Loss::kAllNames); }
 
@@ -73,6 +76,13 @@ size_t MostSamplesOfAType(const Profile& profile) {
 
 void BoundedSum::Fit() {
   if (profile_.MemoryBytes() <= limit_) return;
+  while (static_cast<double>(profile_.MemoryBytes()) > kFullShare * static_cast<double>(limit_) && HasManyEvents()) {
+    HalveEvents(profile_);
+    Profile smaller;  // without the names that only those had
+    AddReduced(profile_, {}, smaller);
+    profile_ = std::move(smaller);
+  }
+  if (profile_.MemoryBytes() <= limit_) return;
   reduced_ = true;
   SettleLongWaits(profile_, OlderClaims::kKeep);  // while their parts are still exact
   // A process that was spared may have gone on to start any number of threads.
@@ -91,8 +101,18 @@ void BoundedSum::Fit() {
   }
 }
 
+// Sums come before times.
+bool BoundedSum::HasManyEvents() const {
+  return std::ranges::distance(profile_.events.list()) >
+         std::max(std::ssize(profile_.samples()) / kSamplesPerEvent, kFewEvents);
+}
+
 // Ids go once they leave no room for a choice of stacks, and names only when little else is left.
 bool BoundedSum::GiveUpMore() {
+  if (HasManyEvents()) {
+    HalveEvents(profile_);
+    return true;
+  }
   const auto limit = static_cast<double>(limit_);
   const auto rows = static_cast<double>(profile_.threads().size() * kBytesPerRow);
   if (rows > kThreadsShare * limit && reduction_.threads < Loss::kAllNames) {

@@ -46,7 +46,7 @@ void ClaimEarlierWait(Duration waited, WallTime window_start, SampleKey& key, Am
 
 void SettleLongWaits(Profile& profile, OlderClaims older) {
   if (std::ranges::none_of(profile.samples(), Claims)) return;
-  std::vector<Sample> samples = profile.TakeSamples();
+  std::vector<Sample> samples = std::exchange(profile.EditSamples(), {});
   boost::unordered_flat_map<SampleKey, std::vector<Amount*>, BytesHash> unclaimed;
   for (auto& [key, amount] : samples) {
     if (key.type != SampleType::kBlocked || key.waker != TaskId::kNone) continue;

@@ -66,13 +66,6 @@ void Profile::ConvertToMicroseconds() {
   }
 }
 
-std::vector<Sample> Profile::TakeSamples() {
-  edited_ = false;
-  has_gauges_ = false;
-  sample_index_ = {};
-  return std::exchange(samples_, {});
-}
-
 void Profile::AddThread(TaskId task, const ThreadTotals& totals) {
   const auto [entry, added] = thread_index_.try_emplace(task, threads_.size());
   if (added) threads_.push_back({task, {}});
@@ -85,11 +78,14 @@ void Profile::Merge(const Profile& other) {
   Importer import(other.names, names);
   for (const Sample& sample : other.samples()) Add(Import(sample.key, import), sample.amount);
   for (const ThreadRow& row : other.threads()) AddThread(import(row.task), row.totals);
+  for (const Event& event : other.events.list()) {
+    events.Copy(other.events, event, [&](const SampleKey& key) { return Import(key, import); });
+  }
 }
 
 size_t Profile::MemoryBytes() const {
-  return names.MemoryBytes() + ResidentBytesOf(samples_) + ResidentBytesOf(threads_) + sample_index_.MemoryBytes() +
-         (thread_index_.bucket_count() * sizeof(decltype(thread_index_)::value_type));
+  return names.MemoryBytes() + events.MemoryBytes() + ResidentBytesOf(samples_) + ResidentBytesOf(threads_) +
+         sample_index_.MemoryBytes() + (thread_index_.bucket_count() * sizeof(decltype(thread_index_)::value_type));
 }
 
 void MergeInfo(ProfileInfo& into, const ProfileInfo& other) {

@@ -46,6 +46,14 @@ class Copier {
     return key;
   }
 
+  SampleKey CopyWhole(SampleKey key) {
+    for (TaskId* task : {&key.task, &key.cause, &key.waker, &key.lender}) {
+      *task = event_tasks_.Get(*task, [&] { return CopyTask(*task, Loss::kNothing); });
+    }
+    MapTexts(kSampleLabels, key, *this);
+    return CopyStacks(key);
+  }
+
   SampleKey CopyStacks(SampleKey key) {
     for (StackId* stack : {&key.stack, &key.waker_stack}) {
       *stack = stacks_.Get(*stack, [&] {
@@ -102,6 +110,7 @@ class Copier {
   Memo<StackId, StackId> stacks_;
   Memo<TaskId, TaskId> sample_tasks_;
   Memo<TaskId, TaskId> thread_tasks_;
+  Memo<TaskId, TaskId> event_tasks_;
   std::vector<FrameId> scratch_;
 };
 
@@ -144,12 +153,15 @@ void AddReduced(const ProfileView& from, const Reduction& reduction, Profile& to
     std::ranges::transform(AddResampled(from, reduction.grains, copier, to), info.grain, info.grain.begin(),
                            std::ranges::max);
   }
+  for (const Event& event : from.events.list()) {
+    to.events.Copy(from.events, event, [&](const SampleKey& key) { return copier.CopyWhole(key); });
+  }
   info.ids_dropped |= reduction.samples > Loss::kNothing;
   MergeInfo(to.info, info);
 }
 
 void AddReduced(const Profile& from, const Reduction& reduction, Profile& to) {
-  AddReduced({from.info, DictionarySource(from.names), from.samples(), from.threads()}, reduction, to);
+  AddReduced({from.info, DictionarySource(from.names), from.samples(), from.threads(), from.events}, reduction, to);
 }
 
 }  // namespace profd

@@ -59,6 +59,8 @@ bool ResamplePool(std::span<Amount* const> members, int64_t grain, std::mt19937_
   return true;
 }
 
+}  // namespace
+
 int64_t GrainToLeave(std::vector<int64_t> values, size_t most) {
   if (values.size() <= most) return 0;
   std::ranges::sort(values, std::greater());
@@ -68,8 +70,6 @@ int64_t GrainToLeave(std::vector<int64_t> values, size_t most) {
     if (values[kept] < grain || kept + 1 == most) return grain;
   }
 }
-
-}  // namespace
 
 SampleKey PoolKey(SampleKey key) {
   key.stack = key.waker_stack = StackId::kEmpty;

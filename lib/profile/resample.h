@@ -7,6 +7,9 @@
 
 namespace profd {
 
+// The finest grain that leaves about `most` of these, which is at least 1.
+int64_t GrainToLeave(std::vector<int64_t> values, size_t most);
+
 // What samples must have in common to trade time.
 SampleKey PoolKey(SampleKey key);
 

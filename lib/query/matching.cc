@@ -129,18 +129,20 @@ Task TaskOf(const Dictionary& names, const SampleKey& key) {
   return {.process = is_bare ? outermost.function : StringId::kEmpty};
 }
 
+bool Matcher::Matches(const LabelFilter<Task>& filter, const Task& task) const {
+  if (Allows(filter, task, names_)) return true;
+  // A name may also be given as a table shows it.
+  if (filter.label->name == "command")
+    return Allows(filter, Task{.command = task.process}, names_) && task.command == StringId::kEmpty;
+  if (filter.label->name != "thread" || task.start_function == StringId::kEmpty) return false;
+  const std::string shown = fmt::format("{} ({})", names_[task.thread], names_[task.start_function]);
+  return std::ranges::any_of(filter.texts, [&](std::string_view wanted) { return IsSameName(wanted, shown); });
+}
+
 bool Matcher::Matches(const Task& task) const {
   if (filters_.kernel_threads == KernelThreads::kOnly && task.kind != TaskKind::kKernelThread) return false;
   if (filters_.kernel_threads == KernelThreads::kExclude && task.kind != TaskKind::kUser) return false;
-  return std::ranges::all_of(filters_.task, [&](const LabelFilter<Task>& filter) {
-    if (Allows(filter, task, names_)) return true;
-    // A name may also be given as a table shows it.
-    if (filter.label->name == "command")
-      return Allows(filter, Task{.command = task.process}, names_) && task.command == StringId::kEmpty;
-    if (filter.label->name != "thread" || task.start_function == StringId::kEmpty) return false;
-    const std::string shown = fmt::format("{} ({})", names_[task.thread], names_[task.start_function]);
-    return std::ranges::any_of(filter.texts, [&](std::string_view wanted) { return IsSameName(wanted, shown); });
-  });
+  return std::ranges::all_of(filters_.task, [&](const LabelFilter<Task>& filter) { return Matches(filter, task); });
 }
 
 bool Matcher::MatchesTask(TaskId task) {
@@ -149,6 +151,13 @@ bool Matcher::MatchesTask(TaskId task) {
 
 bool Matcher::MatchesTask(const SampleKey& key) {
   return key.task == TaskId::kNone ? Matches(TaskOf(names_, key)) : MatchesTask(key.task);
+}
+
+bool Matcher::MayMatch(TaskId common) const {
+  const Task task = names_[common];
+  return std::ranges::all_of(filters_.task, [&](const LabelFilter<Task>& filter) {
+    return !filter.label->IsSet(task) || Matches(filter, task);
+  });
 }
 
 bool Matcher::MatchesDetail(const SampleKey& key) {

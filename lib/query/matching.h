@@ -42,10 +42,13 @@ class Matcher {
 
   bool MatchesTask(TaskId task);
   bool MatchesTask(const SampleKey& key);
+  // For what some tasks have in common: whether one of them could match.
+  bool MayMatch(TaskId common) const;
   // Everything but the task and the type.
   bool MatchesDetail(const SampleKey& key);
 
  private:
+  bool Matches(const LabelFilter<Task>& filter, const Task& task) const;
   bool Matches(const Task& task) const;
   bool MatchesStack(StackId stack);
   bool AnyFrameMatches(StackId stack, const RE2& pattern, Memo<StringId, bool>& matches) const;

@@ -39,9 +39,19 @@ void MoveToCause(Dictionary& names, SampleKey& key) {
 
 // Whether the selection may keep something of this sample. Any kernel thread's time may turn out to be for a cause.
 bool IsWanted(const Selection& selection, Matcher& matcher, const Dictionary& names, const SampleKey& key) {
-  if (!Includes(selection.type, key.type)) return false;
+  if (!Includes(selection, key.type)) return false;
   return matcher.MatchesTask(key) ||
          (selection.charge == Charge::kCause && (MovesToCause(key) || names[key.task].kind == TaskKind::kKernelThread));
+}
+
+bool IsWanted(const Selection& selection, Matcher& matcher, const Events& events, const Event& event) {
+  if (!selection.events.Has(event.kind)) return false;
+  if (event.kind == EventKind::kMomentsThinned) return true;
+  const SampleKey key = events.KeyOf(event);
+  if (kLives.Has(event.kind)) return matcher.MatchesTask(key.task);
+  if (!Includes(selection.type, key.type)) return false;
+  if (event.kind == EventKind::kStallsDropped) return matcher.MayMatch(key.task);
+  return matcher.MatchesTask(key) && matcher.MatchesDetail(key);
 }
 
 // A long name matches all that begin alike, which the kernel has made one name.
@@ -88,10 +98,17 @@ bool Includes(TypeChoice choice, SampleType type) {
       return type == SampleType::kBlocked;
     case TypeChoice::kOffCpu:
       return IsWait(type);
+    case TypeChoice::kMemory:
+      return type == SampleType::kMemory;
     case TypeChoice::kWall:
       break;
   }
   return type == SampleType::kCpu || type == SampleType::kEvent || IsWait(type);
+}
+
+bool Includes(const Selection& selection, SampleType type) {
+  return selection.with_samples &&
+         (Includes(selection.type, type) || (selection.with_memory && type == SampleType::kMemory));
 }
 
 bool SplitsThreads(const Selection& selection) {
@@ -106,6 +123,7 @@ bool SelectsByIds(const Selection& selection) {
 
 Result<Measure> MeasureOf(const ProfileInfo& info, TypeChoice choice) {
   if (choice == TypeChoice::kCpu && info.measure != Measure{}) return info.measure;
+  if (choice == TypeChoice::kMemory) return Measure{"memory", "bytes"};
   if (choice == TypeChoice::kWall && !info.measure.IsTime()) {
     return Fail("this profile counts {}, which cannot be added to waiting time: use --type cpu or --type offcpu",
                 info.measure.name);
@@ -149,7 +167,13 @@ void Selector::Gather(const Profile& from, Profile& into) const {
     if (IsWanted(compiled_->selection, matcher, from.names, key)) into.Add(Import(key, import), amount);
   }
   for (const ThreadRow& row : from.threads()) {
-    if (matcher.MatchesTask(row.task)) into.AddThread(import(row.task), row.totals);
+    if (compiled_->selection.with_samples && matcher.MatchesTask(row.task))
+      into.AddThread(import(row.task), row.totals);
+  }
+  if (compiled_->selection.events.empty()) return;
+  for (const Event& event : from.events.list()) {
+    if (!IsWanted(compiled_->selection, matcher, from.events, event)) continue;
+    into.events.Copy(from.events, event, [&](const SampleKey& key) { return Import(key, import); });
   }
 }
 
@@ -157,7 +181,11 @@ void Selector::Apply(Profile& profile) const {
   const Selection& selection = compiled_->selection;
   Matcher matcher(compiled_->filters, profile.names);
   for (const ThreadRow& row : profile.TakeThreads()) {
-    if (matcher.MatchesTask(row.task)) profile.AddThread(row.task, row.totals);
+    if (selection.with_samples && matcher.MatchesTask(row.task)) profile.AddThread(row.task, row.totals);
+  }
+  const Events events = std::exchange(profile.events, {});
+  for (const Event& event : events.list()) {
+    if (IsWanted(selection, matcher, events, event)) profile.events.Copy(events, event);
   }
   std::vector<Sample>& samples = profile.EditSamples();
   std::erase_if(samples,
@@ -185,7 +213,7 @@ void Selector::Apply(Profile& profile) const {
   if (!selection.native) HideRuntimeFrames(profile);
 
   NoteCutNames(compiled_->filters, profile);
-  if (SelectsByIds(selection) && profile.info.ids_dropped) {
+  if (selection.with_samples && SelectsByIds(selection) && profile.info.ids_dropped) {
     profile.info.notes.emplace(
         "Part of this range has no pid, tid or CPU, so it cannot match: select by --comm or --thread.");
   }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "lib/query/lending.h"
+#include "profd/profile/thinning.h"
 
 namespace profd {
 namespace {
@@ -32,9 +33,7 @@ void AddShortfall(const Selection& selection, Profile& selected) {
     group.missing[Index(SampleType::kRunnable)] += totals.runnable.count();
     group.missing[Index(SampleType::kBlocked)] += totals.blocked.count();
     if (!group.task || group.task->tid == task.tid) group.task = task;
-    for (const Label<Task>& each : kTaskLabels) {
-      if (each.get(*group.task) != each.get(task)) each.Clear(*group.task);
-    }
+    KeepCommonLabels(*group.task, task);
   }
   for (const auto& [key, amount] : selected.samples())
     groups[label.get(names[key.task])].missing[Index(key.type)] -= amount.value;

@@ -14,15 +14,19 @@ void EditStacks(Profile& profile, Edit edit) {
   Dictionary& names = profile.names;
   Memo<StackId, StackId> edited;
   std::vector<FrameId> frames;
-  for (Sample& sample : profile.EditSamples()) {
-    for (StackId* stack : {&sample.key.stack, &sample.key.waker_stack}) {
+  const auto edit_key = [&](SampleKey key) {
+    for (StackId* stack : {&key.stack, &key.waker_stack}) {
       *stack = edited.Get(*stack, [&] {
         frames.assign(names[*stack].begin(), names[*stack].end());
         edit(frames);
         return std::ranges::equal(frames, names[*stack]) ? *stack : names.InternStack(frames);
       });
     }
-  }
+    return key;
+  };
+  for (Sample& sample : profile.EditSamples()) sample.key = edit_key(sample.key);
+  const Events events = std::exchange(profile.events, {});
+  for (const Event& event : events.list()) profile.events.Copy(events, event, edit_key);
 }
 
 bool IsScript(const Frame& frame) { return frame.kind == FrameKind::kScript; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string_view>
@@ -24,10 +25,13 @@ struct ProfileQuery {
   bool operator==(const ProfileQuery&) const = default;
 };
 
+// Gives the selected profile, from the history or a file.
+using FetchProfile = std::function<Result<Profile>(const ProfileQuery&)>;
+
 Parameters ToParameters(const ProfileQuery& query);
 
-// Takes since, until, final, stacks and the selectors, and refuses any other name. Times are as ParseTime reads them,
-// or "start". Without `since`, the range is `default_length` long.
+// Takes since, until, final, stacks, samples, memory, event and the selectors, and refuses any other name. Times are as
+// ParseTime reads them, or "start". Without `since`, the range is `default_length` long.
 Result<ProfileQuery> ParseProfileQuery(const Parameters& parameters, WallTime now,
                                        Duration default_length = kDefaultQueryLength);
 

@@ -86,6 +86,7 @@ enum class Match : uint8_t {
   kUnit,      // ".service" may be left out
   kPrefix,
   kModule,  // "-" is "_", and ".ko" may be added
+  kImage,   // its registry and its tag may be left out
   kRanges,  // of numbers, such as 4-7
 };
 
@@ -94,7 +95,8 @@ struct LabelTraits {
   std::string_view option;       // the selector, without its dashes; empty for none
   std::string_view placeholder;  // for the selector's value, in --help
   std::string_view help;
-  std::string_view group;  // the key for --by; empty for none
+  std::string_view group;     // the key for --by; empty for none
+  std::string_view shown_as;  // a label that names the same thing: tables prefer it, and the selector takes either
   Match match = Match::kWhole;
   int32_t unset = 0;
   bool survives_roll_up = true;
@@ -120,12 +122,20 @@ struct LabelTraits {
     .help = "Only this cgroup and those below it", .group = "cgroup", .match = Match::kSubtree)                        \
   X(StringId, unit, .name = "unit", .option = "unit", .placeholder = "NAME", .help = "Only this systemd unit",         \
     .group = "unit", .match = Match::kUnit, .reaches_metrics = true)                                                   \
-  X(StringId, container, .name = "container", .option = "container", .placeholder = "ID",                              \
-    .help = "Only the container whose id starts so", .group = "container", .match = Match::kPrefix,                    \
-    .reaches_metrics = true)                                                                                           \
-  X(StringId, pod, .name = "pod", .option = "pod", .placeholder = "UID",                                               \
-    .help = "Only the Kubernetes pod whose uid starts so", .group = "pod", .match = Match::kPrefix,                    \
-    .reaches_metrics = true)                                                                                           \
+  X(StringId, container, .name = "container", .option = "container", .placeholder = "NAME",                            \
+    .help = "Only the container of this name, or whose id starts so", .group = "container",                            \
+    .shown_as = "container_name", .match = Match::kPrefix, .reaches_metrics = true)                                    \
+  X(StringId, container_name, .name = "container_name", .reaches_metrics = true)                                       \
+  X(StringId, image, .name = "image", .option = "image", .placeholder = "NAME",                                        \
+    .help = "Only containers of this image", .group = "image", .match = Match::kImage, .reaches_metrics = true)        \
+  X(StringId, pod, .name = "pod", .option = "pod", .placeholder = "NAME",                                              \
+    .help = "Only the Kubernetes pod of this name, or whose uid starts so", .group = "pod", .shown_as = "pod_name",    \
+    .match = Match::kPrefix, .reaches_metrics = true)                                                                  \
+  X(StringId, pod_name, .name = "pod_name", .reaches_metrics = true)                                                   \
+  X(StringId, pod_namespace, .name = "namespace", .option = "namespace", .placeholder = "NAME",                        \
+    .help = "Only this Kubernetes namespace", .group = "namespace", .reaches_metrics = true)                           \
+  X(StringId, workload, .name = "workload", .option = "workload", .placeholder = "NAME",                               \
+    .help = "Only this Deployment, StatefulSet or the like", .group = "workload", .reaches_metrics = true)             \
   X(TaskKind, kind, .name = "task_kind")                                                                               \
   X(StringId, command, .name = "command", .option = "command", .placeholder = "TEXT",                                  \
     .help = "Only this program and script, such as 'python3 billing.py'", .group = "command")                          \

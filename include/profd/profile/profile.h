@@ -10,6 +10,7 @@
 
 #include "profd/base/clock.h"
 #include "profd/profile/dictionary.h"
+#include "profd/profile/events.h"
 #include "profd/profile/sample.h"
 
 namespace profd {
@@ -71,11 +72,12 @@ struct ThreadRow {
   ThreadTotals totals;
 };
 
-// Fully named samples and thread totals for a stretch of time. It refers to nothing outside itself.
+// Fully named samples, thread totals and events for a stretch of time. It refers to nothing outside itself.
 class Profile {
  public:
   ProfileInfo info;
   Dictionary names;
+  Events events;
 
   // Both add to an equal entry if there is one. Entries keep the order of their first addition.
   void Add(const SampleKey& key, Amount amount);
@@ -85,8 +87,6 @@ class Profile {
   void Merge(const Profile& other);
   // Call before adding the samples of a later stretch of time, whose gauges replace these.
   void ForgetGauges();
-  // Leaves none.
-  std::vector<Sample> TakeSamples();
 
   // For changing them in place. Samples that end up with equal keys are joined by the next Add.
   std::vector<Sample>& EditSamples();

@@ -58,6 +58,7 @@ struct ProfileView {
   const NameSource& names;
   std::span<const Sample> samples;
   std::span<const ThreadRow> threads;
+  const Events& events;  // keep all their labels
 };
 
 // As Profile::Merge, but copies only what the reduction leaves. The info of `to` says what was given up.
@@ -77,6 +78,7 @@ class BoundedSum {
   void Fit();
 
  private:
+  bool HasManyEvents() const;
   bool GiveUpMore();
   void Lose(Loss samples, Loss threads);
 

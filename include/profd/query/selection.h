@@ -11,12 +11,12 @@
 
 namespace profd {
 
-enum class TypeChoice : uint8_t { kCpu, kRunnable, kBlocked, kOffCpu, kWall };
+enum class TypeChoice : uint8_t { kCpu, kRunnable, kBlocked, kOffCpu, kWall, kMemory };
 enum class KernelThreads : uint8_t { kInclude, kOnly, kExclude };
 enum class Charge : uint8_t { kTask, kCause };
 
 constexpr auto NamesOf(TypeChoice) {
-  return std::to_array<std::string_view>({"cpu", "runnable", "blocked", "offcpu", "wall"});
+  return std::to_array<std::string_view>({"cpu", "runnable", "blocked", "offcpu", "wall", "memory"});
 }
 constexpr auto NamesOf(Charge) { return std::to_array<std::string_view>({"task", "cause"}); }
 
@@ -36,16 +36,23 @@ struct Selection {
   Charge charge = Charge::kTask;
   bool include_idle = false;  // keep the waits of kernel threads that have nothing to do
   bool native = false;        // keep a runtime's own frames between script frames
+  // What the answer holds. These are no options of a user's.
+  bool with_samples = true;
+  bool with_memory = false;  // whatever the type
+  EventKinds events;
   bool operator==(const Selection&) const = default;
 };
 
 // All that a recording holds.
-inline Selection Everything() { return {.type = TypeChoice::kWall, .include_idle = true, .native = true}; }
+inline Selection Everything() {
+  return {.type = TypeChoice::kWall, .include_idle = true, .native = true, .with_memory = true, .events = kAllEvents};
+}
 
 // Checks a typed value of the label with this option, and adds it.
 Result<> AddLabelValue(Selection& selection, std::string_view option, std::string_view text);
 
 bool Includes(TypeChoice choice, SampleType type);
+bool Includes(const Selection& selection, SampleType type);
 // Whether it keeps only part of a thread's time of one type, so that thread totals say more than its samples.
 bool SplitsThreads(const Selection& selection);
 // Whether it names a label that does not survive a roll-up.
@@ -65,8 +72,8 @@ class Selector {
 
   // Adds to `into` all of `from` that Apply may need, for selecting from several profiles as from one.
   void Gather(const Profile& from, Profile& into) const;
-  // Leaves the matching samples and threads, with unsampled time divided among the stacks of the selected threads.
-  // Under Charge::kCause, moved samples have the cause as their task and "[kworker]" as their outermost frame.
+  // Leaves the matching samples, threads and events, with unsampled time divided among the stacks of the selected
+  // threads. Under Charge::kCause, moved samples have the cause as their task and "[kworker]" as their outermost frame.
   void Apply(Profile& profile) const;
 
  private:
