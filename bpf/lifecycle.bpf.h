@@ -46,6 +46,7 @@ int BPF_PROG(on_fork, struct task_struct* child) {
                                                                                  : 0;
   u64 now = bpf_ktime_get_ns();
   review_scope(child, thread, scratch, now);
+  thread->born = true;
   begin_wait(thread, 0, now);
   release_scratch(scratch);
   return 0;
@@ -60,6 +61,7 @@ static __always_inline void begin_program(struct task_struct* task, struct Threa
   learn_program(task, thread, now);
   if (thread->following == kFollowedFromExec) thread->following = kFollowed;
   review_scope(task, thread, scratch, now);
+  thread->born = true;
   thread->usage_before.running += booked_ahead;
   thread->runtime_at_arrival += booked_ahead;
 }

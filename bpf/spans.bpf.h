@@ -35,6 +35,7 @@ static __noinline void begin_span(struct task_struct* task, struct Thread* threa
   thread->usage_before = usage_of(task);
   thread->runtime_at_arrival = task->se.sum_exec_runtime;
   thread->renamed_at = 0;
+  thread->born = false;
   thread->blocked_clock = 0;
   thread->hardirq = 0;
   thread->wait = (struct AbiWait){.ended = now};
@@ -66,6 +67,13 @@ static __always_inline s64 span_runtime(struct task_struct* task, struct Thread*
   return task->se.sum_exec_runtime - thread->usage_before.running;
 }
 
+// For the last report of a thread. Its leader speaks for a process.
+static __always_inline u64 end_of_process(struct task_struct* task, struct Thread* thread) {
+  enum { kGroupExit = 0x4 };
+  if (thread->tid != thread->pid || !(BPF_CORE_READ(task, signal, flags) & kGroupExit)) return 0;
+  return kAbiProcessEnded | (u64)(u16)BPF_CORE_READ(task, signal, group_exit_code) << kAbiStatusShift;
+}
+
 static __noinline void fill_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
   struct AbiTotals* out = &scratch->totals;
   out->header = header_of(kAbiTotals, now);
@@ -79,7 +87,7 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   out->usage.migrations -= thread->usage_before.migrations;
   out->span_began = thread->span_began;
   out->hardirq = thread->hardirq;
-  out->flags = 0;
+  out->flags = (thread->born ? kAbiSpanBorn : 0) | (thread->dead ? end_of_process(task, thread) : 0);
   out->open = thread->wait;
   out->open.threshold = thread->marked_threshold;
   if (out->open.ended || out->open.began != thread->marked_wait) out->open = (struct AbiWait){};
@@ -101,7 +109,7 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
 static __always_inline bool send_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                         u64 now, u64 flags) {
   fill_totals(task, thread, scratch, now);
-  scratch->totals.flags = flags;
+  scratch->totals.flags |= flags;
   return bpf_ringbuf_output(&ring, &scratch->totals, totals_size(), wake_flag()) == 0;
 }
 

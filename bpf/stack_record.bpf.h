@@ -1,6 +1,7 @@
 // Builds a stack record and copies the user stack straight into the ring.
 #pragma once
 
+#include "sockets.bpf.h"
 #include "stack_plan.bpf.h"
 #include "trailer.bpf.h"
 #include "uprobes.bpf.h"
@@ -155,6 +156,7 @@ static __noinline bool send_record(struct task_struct* task, struct Thread* thre
   }
   if (task && record->user_state == kAbiUserWhole) {
     note_uprobes(task, memory);
+    if (record->header.kind == kAbiWait) record->flags |= awaited_peer(task, memory);
     if (capture_trailer(task, thread, memory)) flags = BPF_RB_FORCE_WAKEUP;
     bool shrunk = room < settings.ring_size / 4 + settings.max_stack_size;
     user_bytes = plan_user_copy(task, thread ? thread->stack_top : 0, memory,

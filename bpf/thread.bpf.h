@@ -39,7 +39,8 @@ struct Thread {
   u64 invocation;
   s32 pid;
   s32 tid;
-  u32 following;
+  u16 following;
+  bool born;          // the span began with a fork or an exec
   u32 runtime_epoch;  // at its last stack
   u64 runtime_hint;
 };

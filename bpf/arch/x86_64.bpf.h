@@ -25,6 +25,8 @@ enum { kGlibcKeyValues = 792, kMuslKeyValues = 128 };
 static __always_inline u64 program_counter_in(struct pt_regs* regs) { return regs->ip; }
 static __always_inline u64 stack_pointer_in(struct pt_regs* regs) { return regs->sp; }
 static __always_inline bool is_in_system_call(struct pt_regs* regs) { return (s64)regs->orig_ax >= 0; }
+static __always_inline u64 first_system_call_argument(struct pt_regs* regs) { return regs->di; }
+static __always_inline u64 second_system_call_argument(struct pt_regs* regs) { return regs->si; }
 
 static __always_inline bool is_32_bit(struct pt_regs* regs) {
   enum { kUserCodeSegment32 = 0x23 };

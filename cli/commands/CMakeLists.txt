@@ -1,1 +1,1 @@
-profctl_commands(commands profd_cli_common profd_flame profd_tui)
+profctl_commands(commands profd_cli_common profd_flame profd_tui profd_why)

@@ -69,6 +69,7 @@ class Apportioner {
     totals.kernel_cpu = KernelTimeOf(segment, totals.cpu) + uncounted;
     totals.cpu += uncounted;
     writer_.AddThread(task, totals);
+    writer_.events().AddLife(task, segment);
   }
 
  private:

@@ -9,6 +9,7 @@ struct Accounting {
   bool interrupts_apart = false;  // the kernel leaves interrupts out of a thread's CPU time
   // A slice with more threads has no room for each one's unsampled time. That is then kept by pool.
   size_t most_threads = SIZE_MAX;
+  EventRules events;
 };
 
 // Writes a slice so that each thread's stacks add up to its exact totals: the scheduler says how much time there was,

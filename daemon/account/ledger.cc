@@ -32,7 +32,9 @@ struct WaitBooking {
   // A chance is that of this part being seen at all, and 0 leaves the part out.
   void Book(const AbiWait& wait, const std::shared_ptr<Sighting>& sighting, double blocked_chance,
             double runnable_chance, int32_t cpu = kNoCpu) const {
-    BookPart({.wait = sighting, .type = SampleType::kBlocked}, wait.began, wait.woken, blocked_chance);
+    const WholeWait blocking{.began = wait.began, .ended = wait.woken, .began_earlier = wait.began == span_began};
+    BookPart({.wait = sighting, .whole = blocking, .type = SampleType::kBlocked}, wait.began, wait.woken,
+             blocked_chance);
     if (wait.woken == 0) return;
     const bool preempted = wait.woken == wait.began && wait.began != span_began;
     Piece runnable{.wait = sighting, .cpu = cpu, .type = SampleType::kRunnable, .preempted = preempted};
@@ -42,6 +44,7 @@ struct WaitBooking {
     const uint64_t released = start + (end - start) * wait.throttled_share / kAbiWholeShare;
     Piece throttled = runnable;
     throttled.quota_cgroup = wait.quota_cgroup;
+    (2 * wait.throttled_share > kAbiWholeShare ? throttled : runnable).whole = {wait.woken, wait.ended};
     BookPart(throttled, start, released, runnable_chance);
     BookPart(runnable, released, end, runnable_chance);
   }
@@ -53,6 +56,10 @@ struct WaitBooking {
       if (start >= end || chance == 0) continue;
       Piece& piece = segment->pieces.emplace_back(part);
       piece.value = std::llround(static_cast<double>(end - start) / chance);
+      piece.time = start;
+      piece.until = end;
+      piece.whole.ongoing = part.whole.ended == 0 || part.whole.ended > segment->until;
+      if (piece.whole.ongoing) piece.whole.ended = segment->until;
       piece.exact = chance >= 1;
       piece.ends_blocking = piece.type == SampleType::kBlocked && end == ended;
       piece.counts_as_stack = piece.wait->booked_from == 0;
@@ -131,6 +138,8 @@ void Ledger::AddTotals(AbiTotals totals) {
   }
   const bool forgotten = span.booked_until == 0 && totals.thread.span <= last_forgotten_span_;
   if (forgotten) Release(span);
+  const bool starts_process =
+      span.booked_until == 0 && (totals.flags & kAbiSpanBorn) != 0 && totals.thread.pid == totals.thread.tid;
   span.booked_until = std::max<uint64_t>(span.booked_until, totals.span_began);
 
   // A thread's first and last stacks can be from outside its start function.
@@ -143,6 +152,9 @@ void Ledger::AddTotals(AbiTotals totals) {
   Segment before{.thread = totals.thread, .from = span.booked_until, .until = edge, .origin = span.origin};
   Segment after{.thread = totals.thread, .from = edge, .until = now, .origin = span.origin};
   const bool all_after = span.booked_until >= edge_;
+  (all_after ? after : before).starts_process = starts_process;
+  if ((totals.flags & kAbiProcessEnded) != 0)
+    (now > edge_ ? after : before).exit_status = totals.flags >> kAbiStatusShift;
   before.pieces = std::exchange(span.samples, {});
   const auto late = std::ranges::find_if(before.pieces, [&](const Piece& sample) { return sample.time >= edge_; });
   std::move(late, before.pieces.end(), std::back_inserter(now > edge_ ? after.pieces : span.samples));
@@ -163,7 +175,7 @@ void Ledger::AddTotals(AbiTotals totals) {
 // A thread that reports twice under one name, as when it exits or takes turns with a few names, has one segment for its
 // stacks to divide.
 void Ledger::File(Span& span, RawSlice& slice, Segment segment) const {
-  if (segment.pieces.empty() && segment.totals == ThreadTotals{}) return;
+  if (segment.pieces.empty() && segment.totals == ThreadTotals{} && !segment.exit_status) return;
   std::vector<Segment>& segments = slice.segments;
   const auto* place = std::ranges::find_if(
       span.segments, [&](uint32_t guess) { return guess < segments.size() && segments[guess].IsOf(segment.thread); });

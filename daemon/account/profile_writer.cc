@@ -116,6 +116,7 @@ void ProfileWriter::Add(TaskId task, const Piece& piece, Amount amount, const Se
   }
   amount.samples = count ? 1 : 0;
   profile_.Add(key, amount);
+  events_.AddPiece(key, piece, amount.value);
 }
 
 void ProfileWriter::AddWork(const Trace& trace, SampleKey& key) {

@@ -3,6 +3,7 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 
 #include "daemon/account/cgroup_table.h"
+#include "daemon/account/event_writer.h"
 #include "daemon/account/segment.h"
 #include "daemon/process/command_table.h"
 
@@ -13,11 +14,12 @@ namespace profd::account {
 class ProfileWriter {
  public:
   ProfileWriter(Traces& traces, const Dictionary& names, const CgroupTable& cgroups,
-                const process::CommandTable& commands, Profile& profile, Health* health)
+                const process::CommandTable& commands, Profile& profile, EventWriter events, Health* health)
       : traces_(traces),
         cgroups_(cgroups),
         commands_(commands),
         profile_(profile),
+        events_(events),
         health_(health),
         import_(names, profile.names) {}
 
@@ -29,6 +31,7 @@ class ProfileWriter {
   // A wait needs its segment, to tell whether its waker came within that.
   void Add(TaskId task, const Piece& piece, Amount amount, const Segment* segment = nullptr);
   void AddThread(TaskId task, const ThreadTotals& totals) { profile_.AddThread(task, totals); }
+  EventWriter& events() { return events_; }
   Context ContextOf(const Piece& piece) {
     return piece.sampled ? traces_.Name(*piece.sampled).context : Context::kTask;
   }
@@ -44,6 +47,7 @@ class ProfileWriter {
   const CgroupTable& cgroups_;
   const process::CommandTable& commands_;
   Profile& profile_;
+  EventWriter events_;
   Health* health_;
   Importer import_;
   boost::unordered_flat_map<uint64_t, Task> cgroup_labels_;

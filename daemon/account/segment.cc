@@ -10,6 +10,7 @@ void Segment::Append(Segment later) {
   hardirq += later.hardirq;
   user_ticks += later.user_ticks;
   system_ticks += later.system_ticks;
+  exit_status = later.exit_status;
   if (later.origin) origin = std::move(later.origin);
   // Only the wait that was open between the two can be in both. It came last, in up to three pieces.
   const size_t known = pieces.size();
@@ -25,6 +26,8 @@ void Segment::Append(Segment later) {
       same->value += piece.value;
       same->ends_blocking = piece.ends_blocking;
       same->cpu = piece.cpu;
+      same->until = piece.until;
+      same->whole = piece.whole;
     }
   }
 }

@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "daemon/account/traces.h"
@@ -29,12 +30,22 @@ struct Sighting {
   TraceRef waker_trace;  // null if the waker was not seen
 };
 
+// A stretch of blocking, or of waiting for a CPU, from its true start.
+struct WholeWait {
+  uint64_t began = 0;  // 0 for none
+  uint64_t ended = 0;
+  bool ongoing = false;  // at the end of its segment
+  bool began_earlier = false;
+};
+
 // Some of a thread's time, or some events, with one stack.
 struct Piece {
   TraceRef sampled;                // for a sample
   std::shared_ptr<Sighting> wait;  // for a wait
   int64_t value = 0;
-  uint64_t time = 0;          // of a sample
+  uint64_t time = 0;          // of a sample, or of the start of this part of a wait
+  uint64_t until = 0;         // of that part
+  WholeWait whole;            // in the one piece of a segment that speaks for it
   uint64_t quota_cgroup = 0;  // set if its CPU quota held the thread
   int32_t cpu = kNoCpu;
   SampleType type = SampleType::kCpu;
@@ -56,7 +67,9 @@ struct Segment {
   Duration hardirq{};
   int64_t user_ticks = 0;
   int64_t system_ticks = 0;
-  TraceRef origin;  // shows the function that the thread was started with
+  bool starts_process = false;     // at `from`
+  std::optional<int> exit_status;  // of the process, if it ended at `until`
+  TraceRef origin;                 // shows the function that the thread was started with
   std::vector<Piece> pieces;
 
   bool IsOf(const AbiThread& other) const { return std::memcmp(&thread, &other, sizeof(thread)) == 0; }
@@ -79,7 +92,8 @@ struct RawSlice {
   std::vector<Segment> segments;
   std::vector<LoosePiece> loose;
   std::vector<HandlerPiece> handlers;
-  size_t bytes = 0;  // roughly, without what every sweep brings
+  Duration wall_offset{};  // from the kernel's clock
+  size_t bytes = 0;        // roughly, without what every sweep brings
 
   // The result is as if no sweep had come between the two.
   void Append(RawSlice later);

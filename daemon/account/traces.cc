@@ -12,7 +12,9 @@ bool Traces::SameBytes::operator()(const TraceKey& a, const TraceKey& b) const {
 
 TraceRef Traces::Add(const sampler::StackRecord& record) {
   const AbiStack& head = record.head;
-  TraceKey key{.user_state = head.user_state, .cause = head.work.cause};
+  TraceKey key{.user_state = head.user_state,
+               .peer_flags = head.flags & uint32_t{kAbiAwaitsClient | kAbiAwaitsServer},
+               .cause = head.work.cause};
   TextIn(head.work.workqueue).copy(key.workqueue.data(), key.workqueue.size());
   if (!record.kernel.empty() || head.softirq >= 0 || head.thread.kind == kAbiKernelThread) {
     key.kernel = kernel_.Add(KernelPartOf(record));
@@ -71,7 +73,9 @@ NamedTrace Traces::Resolve(const TraceKey& key) {
   }
   trace.stack = names_.InternStack(frames_);
   if (trace.reason != WaitReason::kUnknown) {
-    const WaitVerdict verdict = judge_.Judge(trace.stack, trace.reason);
+    Peer peer = Peer::kUnknown;
+    if (key.peer_flags != 0) peer = key.peer_flags == kAbiAwaitsClient ? Peer::kClient : Peer::kServer;
+    const WaitVerdict verdict = judge_.Judge(trace.stack, trace.reason, peer);
     trace.reason = verdict.reason;
     trace.idle = verdict.idle;
   }

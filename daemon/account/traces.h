@@ -16,7 +16,8 @@ namespace profd::account {
 struct TraceKey {
   unwind::UserStackId user{};
   kernel::KernelStackId kernel{};
-  uint64_t user_state = kAbiUserNone;
+  uint32_t user_state = kAbiUserNone;
+  uint32_t peer_flags = 0;
   AbiCause cause{};
   std::array<char, kAbiLabelSize> workqueue{};
 };

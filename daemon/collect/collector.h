@@ -2,7 +2,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "daemon/runtime/options.h"
 #include "daemon/sampler/sampler_options.h"
@@ -22,15 +21,16 @@ struct CollectorOptions {
   size_t memory_limit = 0;                             // of the whole daemon
   double cpu_limit = 0;                                // in cores; 0 is none
   Duration naming_patience = std::chrono::seconds(2);  // how long a finished slice waits for slow binaries
+  bool all_events = false;                             // as a recording wants
   bool operator==(const CollectorOptions&) const = default;
 };
 
 // A window is collected as one slice, or as several when clients ask for the latest data or memory is short.
 struct Slice {
-  Profile profile;
+  std::shared_ptr<const Profile> profile;
   // This slice and those before it that did not settle, divided among stacks as if nobody had asked for them. It
-  // replaces them wherever all of that time is wanted. Absent if there are none before it.
-  std::optional<Profile> so_far;
+  // replaces them wherever all of that time is wanted. Null if there are none before it.
+  std::shared_ptr<const Profile> so_far;
   bool settles = true;  // no later slice will replace it
   bool ends_window = false;
   bool near_memory_limit = false;  // the daemon as a whole is, or has just been

@@ -17,6 +17,7 @@ constexpr Duration kTick = std::chrono::seconds(1);
 constexpr Duration kLongestWrite = std::chrono::milliseconds(200);
 constexpr Duration kWantedSweepSpacing = std::chrono::milliseconds(100);
 constexpr Duration kMemoryCheckSpacing = std::chrono::milliseconds(100);
+constexpr Duration kLeastStall = std::chrono::milliseconds(10);
 constexpr size_t kBytesPerThread = 1024;  // its totals, its name and three samples, with room left for stacks
 
 }  // namespace
@@ -27,6 +28,7 @@ Pipeline::Pipeline(CollectorOptions options, const Health& before, int wake, Out
       output_(std::move(output)),
       report_(before),
       memory_(budget::MemoryBudget(options_.memory_limit)),
+      stalls_(options_.all_events),
       ledger_(options_.sampler.counters) {}
 
 Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& options, const Health& before, int wake,
@@ -41,7 +43,8 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& option
   PROFD_TRY(sampler);
   self->sampler_ = std::move(*sampler);
   self->accounting_ = {.samples_time = self->sampler_->event().IsClock(),
-                       .interrupts_apart = self->sampler_->accounts_interrupt_time()};
+                       .interrupts_apart = self->sampler_->accounts_interrupt_time(),
+                       .events = {std::max(options.sampler.certain_wait, kLeastStall), options.all_events}};
   self->rates_.emplace(*self->sampler_, self->options_);
   self->sweeper_.emplace(*self->sampler_, [wake] { eventfd_write(wake, 1); });
   self->clock_.emplace(WindowClock::Reading{});
@@ -125,6 +128,7 @@ void Pipeline::EndSlice(std::function<void()> done) {
   if (finishing_) ledger_.ReleaseSamples();
   auto& [raw, info] = slice.records;
   raw = ledger_.EndSweep();
+  raw.wall_offset = now.wall.time_since_epoch() - now.mono.time_since_epoch();
   raw.handlers = handlers_.Take(slice.facts.counts.handlers, symbolizer_->traces(), now.mono);
   if (ended.ends_window) ledger_.MoveEdge(clock_->edge());
 
@@ -161,12 +165,12 @@ void Pipeline::PutOutReadySlices() {
 void Pipeline::PutOut(EndedSlice slice) {
   const Duration cpu_before = ThreadCpuTime();
   if (!slice.follows) open_.reset();
-  Slice out{
-      .profile = Write(slice.records, &report_.health()), .settles = slice.settles, .ends_window = slice.ends_window};
+  const std::shared_ptr<Profile> latest =
+      Write(slice.records, &report_.health(), open_ ? open_profile_.lock().get() : nullptr);
+  Slice out{.profile = latest, .settles = slice.settles, .ends_window = slice.ends_window};
   slice.facts.frequency = rates_->frequency();
   slice.facts.limited = Limits();
-  slice.records.info.samples_lost = out.profile.info.samples_lost =
-      report_.Update(slice.facts, *sampler_, *symbolizer_);
+  slice.records.info.samples_lost = latest->info.samples_lost = report_.Update(slice.facts, *sampler_, *symbolizer_);
   if (open_) {
     if (out.settles) cpu_for_clients_ += ThreadCpuTime() - cpu_before;
     open_->raw.Append(std::move(slice.records.raw));
@@ -176,7 +180,9 @@ void Pipeline::PutOut(EndedSlice slice) {
   } else {
     open_ = std::move(slice.records);
   }
+  open_profile_ = out.so_far ? out.so_far : out.profile;
   if (out.settles) {
+    stalls_.Remember(open_profile_.lock());
     open_.reset();
     symbolizer_->commands().OnSliceWritten();
   } else {
@@ -187,12 +193,13 @@ void Pipeline::PutOut(EndedSlice slice) {
   if (slice.done) slice.done();
 }
 
-Profile Pipeline::Write(const Records& records, Health* health) {
+std::shared_ptr<Profile> Pipeline::Write(const Records& records, Health* health, const Profile* before) {
   accounting_.most_threads = memory_.Room(Use::kProfile) / kBytesPerThread;
   Profile profile = symbolizer_->Write(records.raw, records.info, accounting_, health);
+  stalls_.Explain(profile, before);
   memory_.Measure(report_.health().memory_bytes);
   if (ReduceToFit(profile, memory_.Room(Use::kProfile))) memory_.NoteMergedStacks();
-  return profile;
+  return std::make_shared<Profile>(std::move(profile));
 }
 
 std::vector<std::string> Pipeline::Limits() const {

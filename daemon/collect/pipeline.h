@@ -9,6 +9,7 @@
 #include "daemon/collect/rates.h"
 #include "daemon/collect/record_router.h"
 #include "daemon/collect/stack_sweeper.h"
+#include "daemon/collect/stall_explainer.h"
 #include "daemon/collect/window_clock.h"
 #include "profd/base/unique_fd.h"
 
@@ -58,7 +59,7 @@ class Pipeline {
   void EndSlice(std::function<void()> done = nullptr);
   void PutOutReadySlices();
   void PutOut(EndedSlice slice);
-  Profile Write(const Records& records, Health* health);
+  std::shared_ptr<Profile> Write(const Records& records, Health* health, const Profile* before = nullptr);
   std::vector<std::string> Limits() const;
   size_t PendingBytes() const { return ledger_.PendingBytes() + (open_ ? open_->raw.bytes : 0); }
   bool NeedsRoom(MonoTime now);
@@ -69,6 +70,7 @@ class Pipeline {
   const Output output_;
   HealthReport report_;
   MemoryWatch memory_;
+  StallExplainer stalls_;
   account::Accounting accounting_;
   std::unique_ptr<Symbolizer> symbolizer_;
   account::Ledger ledger_;
@@ -80,6 +82,7 @@ class Pipeline {
   std::optional<WindowClock> clock_;
   std::deque<EndedSlice> ended_;
   std::optional<Records> open_;  // of the slices that clients have asked for since the last that settled
+  std::weak_ptr<const Profile> open_profile_;
   Duration cpu_for_clients_{};
   MonoTime last_sweep_;
   MonoTime next_memory_check_;

@@ -44,7 +44,8 @@ Profile Symbolizer::Write(const account::RawSlice& slice, const ProfileInfo& inf
   Profile profile;
   profile.info = info;
   traces_->BeginRound();
-  account::ProfileWriter writer(*traces_, names_, cgroups_, commands_, profile, health);
+  account::ProfileWriter writer(*traces_, names_, cgroups_, commands_, profile,
+                                {profile.events, accounting.events, slice.wall_offset}, health);
   Apportion(slice, accounting, writer);
   binaries_->Flush();
   return profile;

@@ -15,6 +15,7 @@ void TuneForRecording(collect::CollectorOptions& options) {
   options.sampler.off_cpu_stacks_per_second = 2000;
   options.memory_limit = std::max(options.memory_limit, 1024 * kMiB);
   options.cpu_limit = 0;
+  options.all_events = true;
   options.naming_patience = std::chrono::seconds(20);
 }
 

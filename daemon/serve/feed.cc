@@ -34,12 +34,12 @@ void Feed::SetCollector(collect::Collector* collector) {
 }
 
 void Feed::OnSlice(collect::Slice slice) {
-  worker_.Post([this, slice = std::make_shared<collect::Slice>(std::move(slice))] { Distribute(std::move(*slice)); });
+  worker_.Post([this, slice = std::move(slice)] { Distribute(slice); });
 }
 
-void Feed::Distribute(collect::Slice slice) {
-  const auto latest = std::make_shared<const Profile>(std::move(slice.profile));
-  const auto so_far = slice.so_far ? std::make_shared<const Profile>(std::move(*slice.so_far)) : nullptr;
+void Feed::Distribute(const collect::Slice& slice) {
+  const history::SharedProfile& latest = slice.profile;
+  const history::SharedProfile& so_far = slice.so_far;
   history_.SetNearMemoryLimit(slice.near_memory_limit);
   history_.Add(latest, slice.ends_window, so_far);
   collected_until_ = latest->info.range.end;

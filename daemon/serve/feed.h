@@ -40,7 +40,7 @@ class Feed {
   void Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply);
 
  private:
-  void Distribute(collect::Slice slice);
+  void Distribute(const collect::Slice& slice);
   void AwaitFlush(Worker::Task task);
   void Flush();
   Status CurrentStatus() const;

@@ -44,27 +44,9 @@ std::string WithRows(const json& report, const Rows& rows, ToJson to_json) {
   return text + "\n  ]\n}\n";
 }
 
-json RangeJson(const TimeRange& range) {
-  json object;
-  object["since"] = FormatRfc3339(range.start);
-  object["until"] = FormatRfc3339(range.end);
-  return object;
-}
-
 TimeRange RangeFromJson(const json& object) {
   const auto time = [&](const char* name) { return ParseTime(object.value(name, ""), {}).value_or(WallTime()); };
   return {time("since"), time("until")};
-}
-
-json CoverageJson(const ProfileInfo& info) {
-  json report = info.range == TimeRange{} ? json::object() : RangeJson(info.range);
-  report["observed_us"] = Microseconds(info.observed);
-  report["resolution_us"] = Microseconds(info.resolution);
-  report["samples_lost"] = info.samples_lost;
-  report["notes"] = info.notes;
-  report["gaps"] = json::array();
-  for (const TimeRange& gap : info.gaps) report["gaps"].push_back(RangeJson(gap));
-  return report;
 }
 
 json NeighbourList(const std::vector<TopRow>& neighbours, const Values& values) {

@@ -155,7 +155,7 @@ bool ReduceToFit(Profile& profile, size_t limit) {
   sum.profile() = std::move(profile);
   sum.Fit();
   profile = std::move(sum.profile());
-  return true;
+  return sum.reduction() != nullptr;
 }
 
 }  // namespace profd

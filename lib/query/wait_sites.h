@@ -46,6 +46,7 @@ struct Row {
   Place place = Place::kUserFrame;
   bool plumbing = false;  // the wait belongs to its caller
   Reasons when;
+  bool of_client = false;                 // only on a socket that a client connected to
   WaitReason reason = WaitReason::kNone;  // kNone keeps the reason
   Evidence evidence = Evidence::kNothing;
 };
@@ -70,6 +71,8 @@ inline constexpr auto kSites = std::to_array<Row>({
                   "io_wq_worker io_sq_thread inotify_read fanotify_read signalfd_read* *sys_pause *sigsuspend "
                   "*sigtimedwait n_tty_read devkmsg_read do_syslog fuse_dev_do_read kvm_vcpu_block vhost_task_fn",
      .place = kKernelFrame, .when = {kNetwork, kPoll, kSleep, kOther}, .evidence = kForWork},
+    {.functions = "tcp*_recvmsg* udp*_recvmsg unix_*_recvmsg unix_stream_read_generic do_sys_poll do_restart_poll",
+     .place = kKernelFrame, .when = {kNetwork, kPoll}, .of_client = true, .evidence = kForWork},
     // A daemon's main loop makes these calls, and so does a job that waits for a reply or for its next try.
     {.functions = "do_sys_poll do_restart_poll *sys_poll *sys_ppoll do_select core_sys_select *sys_io_uring_enter "
                   "do_nanosleep hrtimer_nanosleep* *sys_*nanosleep timerfd_read* do_wait kernel_wait*",
@@ -121,7 +124,7 @@ inline constexpr auto kSites = std::to_array<Row>({
 
     // Python. All of its waits are on locks, and the script frames tell what those stand for.
     {.functions = "[GIL* take_gil", .when = {kFutex, kCondition, kLock}, .reason = kGil},
-    {.functions = "threading.py:* queue.py:* selectors.py:* _base.py:*result", .modules = "_queue.*", .plumbing = true},
+    {.functions = "threading.py:* queue.py:* selectors.py:* socket.py:* ssl.py:* _base.py:*result", .modules = "_queue.*", .plumbing = true},
     {.functions = "PyThread_acquire_lock* _PyMutex_Lock* _PyParkingLot_Park", .when = {kFutex, kCondition}, .reason = kLock},
     {.functions = "threading.py:*wait threading.py:*join threading.py:*_tstate_lock threading.py:_shutdown _queue_SimpleQueue_get*",
      .modules = "_queue.*", .when = {kLock}, .reason = kCondition, .evidence = kForWorkAtTop},

@@ -39,7 +39,10 @@ size_t WaitSite(const Dictionary& names, StackId stack) {
   const std::span<const FrameId> frames = names[stack];
   const auto in_user_code = [&](FrameId id) { return IsUserCode(names[id]); };
   const auto asks = [&](FrameId id) { return !IsPlumbing(names, names[id]); };
-  auto site = std::ranges::find_if(frames, [&](FrameId id) { return in_user_code(id) && asks(id); });
+  auto site =
+      std::ranges::find_if(frames, [&](FrameId id) { return names[id].kind == FrameKind::kScript && asks(id); });
+  if (site == frames.end())
+    site = std::ranges::find_if(frames, [&](FrameId id) { return in_user_code(id) && asks(id); });
   if (site == frames.end()) site = std::ranges::find_if(frames, in_user_code);
   if (site == frames.end()) site = std::ranges::find_if(frames, asks);
   return site == frames.end() ? 0 : site - frames.begin();
@@ -53,7 +56,7 @@ const std::vector<uint16_t>& WaitJudge::RowsOf(const Frame& frame) {
   return entry->second;
 }
 
-WaitVerdict WaitJudge::Judge(StackId stack, WaitReason reason) {
+WaitVerdict WaitJudge::Judge(StackId stack, WaitReason reason, Peer peer) {
   waits::Evidence evidence = reason == WaitReason::kIdleKernelThread ? waits::kForWork : waits::kNothing;
   int own_frames = 0;
   int depth = 0;  // of the site, below the code that starts a thread: a stripped program's _start is beyond that
@@ -67,6 +70,7 @@ WaitVerdict WaitJudge::Judge(StackId stack, WaitReason reason) {
     for (const uint16_t index : rows) {
       const waits::Row& row = waits::kSites[index];
       if (!row.when.Has(reason) || (row.place == waits::kSite && (!is_site || evidence == waits::kInJob))) continue;
+      if (row.of_client && peer != Peer::kClient) continue;
       // What the kernel's inner frames show is not undone by the general call around them.
       if (row.place != waits::kKernelFrame || evidence != waits::kForWork) evidence = row.evidence;
       if (row.reason != WaitReason::kNone) reason = row.reason;
@@ -75,6 +79,7 @@ WaitVerdict WaitJudge::Judge(StackId stack, WaitReason reason) {
   }
   const bool at_top = depth == 1 && !names_->IsTruncated(stack);
   const bool for_work = evidence == waits::kForWork || (evidence == waits::kForWorkAtTop && at_top);
+  if (!for_work && reason == WaitReason::kPoll && peer == Peer::kServer) reason = WaitReason::kNetwork;
   return {reason, for_work && !waits::kNeverIdle.Has(reason) ? Idle::kYes : Idle::kNo};
 }
 

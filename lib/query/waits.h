@@ -8,9 +8,12 @@
 
 namespace profd {
 
-// The place in a non-empty stack of the function that asked to wait: the innermost user frame that is not in a
-// language's runtime, or else the innermost user frame, or else the innermost frame outside the scheduler.
+// The place in a non-empty stack of the function that asked to wait: the innermost script frame or else user frame that
+// is not plumbing, or else the innermost user frame, or else the innermost frame outside the scheduler.
 size_t WaitSite(const Dictionary& names, StackId stack);
+
+// The other end of the socket that a system call was given.
+enum class Peer : uint8_t { kUnknown, kClient, kServer };
 
 struct WaitVerdict {
   WaitReason reason = WaitReason::kUnknown;
@@ -24,7 +27,7 @@ class WaitJudge {
   explicit WaitJudge(const Dictionary& names) : names_(&names) {}
 
   // `reason` is the kernel's.
-  WaitVerdict Judge(StackId stack, WaitReason reason);
+  WaitVerdict Judge(StackId stack, WaitReason reason, Peer peer = Peer::kUnknown);
   // Whether its thread was waiting for work. Only a sample from a release that stored no verdict needs its stack.
   bool IsIdle(const SampleKey& key);
 

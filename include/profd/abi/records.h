@@ -100,6 +100,8 @@ enum AbiStackFlags {
   kAbiBlockedChosen = 1 << 3,  // else the wait was chosen for its runnable part alone
   kAbiSpansSweep = 1 << 4,     // the thread's totals say how long the wait was; this only brings its stack
   kAbiBystander = 1 << 5,      // the waker is an interrupt
+  kAbiAwaitsClient = 1 << 12,  // if the wait is on a socket, that one was accepted, or is open to anyone
+  kAbiAwaitsServer = 1 << 13,  // the same for one that the process connected
   kAbiAtBreakpoint = 1 << 15,  // the program counter was past a uprobe's, and has been moved back onto it
 };
 
@@ -179,6 +181,9 @@ struct AbiCounter {
 enum AbiTotalsFlags {
   kAbiSpanEnded = 1 << 0,
   kAbiStackWanted = 1 << 1,  // the sleepable iterator has this thread to visit
+  kAbiSpanBorn = 1 << 2,     // it began with a fork or an exec
+  kAbiProcessEnded = 1 << 3,
+  kAbiStatusShift = 32,  // of an ended process's status, as wait(2) gives it
 };
 
 // Only the configured counters are sent.

@@ -72,7 +72,9 @@ struct Stalls {
 // A type that is not of waits stands for both.
 Result<Stalls> FindStalls(const FetchProfile& fetch, ProfileQuery query, const StallsRequest& request = {});
 
-// "worker (tid 12 of 10 python3 shop.py)"
+// "03:10:41.150", in the local zone.
+std::string TimeOfDay(WallTime time);
+// "worker (tid 12) of python3 shop.py (pid 10)"
 std::string Describe(const Who& who);
 // What lay behind it, a line for each step.
 std::vector<std::string> DescribeCause(const Stall& stall);

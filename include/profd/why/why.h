@@ -10,8 +10,9 @@ namespace profd {
 
 // The command that shows more. It keeps the selection and the range of the question.
 struct NextStep {
-  std::string command;  // "top", "stalls" or "diff"
-  Parameters options;   // without their dashes, in addition to the question's; a flag's value is empty
+  std::string command;         // "top", "stalls" or "diff"
+  Parameters options;          // without their dashes, in addition to the question's; a flag's value is empty
+  bool whole_machine = false;  // it drops the question's selection
 };
 
 struct Finding {

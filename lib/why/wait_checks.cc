@@ -1,0 +1,174 @@
+// Findings about being blocked in the middle of a job: often, or now and then for long.
+
+#include <map>
+
+#include "lib/why/places.h"
+#include "lib/why/service.h"
+#include "profd/base/units.h"
+
+namespace profd::why {
+namespace {
+
+struct Obstacle {
+  std::string_view kind;
+  WaitReason reason;
+  double least_of_life;
+  double least_of_work;  // of the time that its threads ran, or would have
+  bool has_holder;       // its waker is to blame, and not only the messenger
+};
+
+// Every service spends some of its time on the disk and with its peers, so those must take more of it.
+constexpr auto kObstacles = std::to_array<Obstacle>({
+    {"lock", WaitReason::kLock, 0.1, 0.1, true},
+    {"gil", WaitReason::kGil, 0.1, 0.1, true},
+    {"gc", WaitReason::kGc, 0.1, 0.1, false},
+    {"disk", WaitReason::kDisk, 0.15, 0.2, false},
+    {"paging", WaitReason::kPageFault, 0.1, 0.1, false},
+    {"peer", WaitReason::kNetwork, 0.25, 0.5, true},
+    {"stopped", WaitReason::kStopped, 0.1, 0.1, false},
+});
+
+// However rare, a freeze is what someone is called out for.
+constexpr double kLeastStallWeight = 0.02;
+
+struct Blame {
+  Who who;
+  Doing doing;  // what it mostly did meanwhile, if that is known
+  std::string released_in;
+  Duration time{};
+};
+
+// The end of a stall's chain of wakers, unless that is no thread.
+const Waker* RootOf(const Stall& stall) {
+  const auto root =
+      std::find_if(stall.wakers.rbegin(), stall.wakers.rend(), [](const Waker& one) { return one.who.pid != 0; });
+  return root == stall.wakers.rend() ? nullptr : &*root;
+}
+
+Blame BlameOfStalls(std::span<const Stall* const> stalls) {
+  using Key = std::tuple<std::string, WaitReason, std::string>;
+  std::map<Key, Duration> times;
+  std::map<Key, Blame> blames;
+  for (const Stall* stall : stalls) {
+    const Waker* root = RootOf(*stall);
+    if (root == nullptr) continue;
+    const Doing doing = MainDoing(root->meanwhile);
+    const Key key{root->who.command, doing.reason, doing.place.function};
+    times[key] += stall->length;
+    blames.try_emplace(key, Blame{root->who, doing, root->place.function});
+  }
+  const auto [key, time] = Longest(times);
+  blames[key].time = time;
+  return blames[key];
+}
+
+// For waits too short to be stalls, which have only their wakers.
+Blame BlameOfSums(const Dictionary& names, const Share& waits) {
+  std::map<std::pair<int32_t, std::string>, Duration> times;
+  std::map<int32_t, Who> processes;
+  for (const auto& [key, amount] : waits.samples) {
+    Who who = WhoIs(names, key.waker);
+    if (key.waker == TaskId::kNone || who.kind != TaskKind::kUser || key.waker_stack == StackId::kEmpty) continue;
+    times[{who.pid, PlaceOf(names, key.waker_stack).function}] += Duration(amount.value);
+    who.tid = 0;
+    processes.try_emplace(who.pid, who);
+  }
+  const auto [waker, time] = Longest(times);
+  return {.who = processes[waker.first], .released_in = waker.second, .time = time};
+}
+
+void AddBlame(const Obstacle& obstacle, const Blame& blame, Finding& finding) {
+  if (blame.time == Duration()) return;
+  const bool is_peer = obstacle.reason == WaitReason::kNetwork;
+  finding.pid = blame.who.pid;
+  finding.text +=
+      fmt::format(" {} of that was behind {}",
+                  FormatShare(std::min(blame.time, finding.time).count(), finding.time.count()), Describe(blame.who));
+  if (blame.doing.time > Duration() && blame.doing.reason != WaitReason::kUnknown) {
+    finding.text += fmt::format(", which meanwhile {}.", DescribeDoing(blame.doing));
+    finding.function = blame.doing.place.function;
+  } else {
+    const std::string_view verb = obstacle.reason == WaitReason::kGil ? "held it" : is_peer ? "answered" : "let go";
+    finding.text += blame.released_in.empty() ? "." : fmt::format(", which {}{}.", verb, InFunction(blame.released_in));
+    if (!blame.released_in.empty()) finding.function = blame.released_in;
+  }
+}
+
+Duration LengthOf(std::span<const Stall* const> stalls) {
+  Duration length{};
+  for (const Stall* stall : stalls) length += stall->length;
+  return length;
+}
+
+Finding FindingOfSums(const Evidence& evidence, const Service& service, const Obstacle& obstacle, const Share& waits,
+                      std::span<const Stall* const> stalls) {
+  const CallTally::Heaviest site = CallsOf(evidence.profile.names, waits.samples).Main();
+  const std::string where =
+      site.function.empty()
+          ? ""
+          : fmt::format(", {} of it in {}", FormatShare(site.time.count(), waits.time.count()), site.function);
+  Finding finding{
+      .kind = std::string(obstacle.kind),
+      .text = fmt::format("{} {} for {}{}.", service.name, DescribeDoing({.reason = obstacle.reason}),
+                          DescribeTime(waits.time, service), where),
+      .function = site.function,
+      .time = waits.time,
+      .weight = Ratio(waits.time, evidence.span),
+      .next = StepFor(service, "top", {{"type", "blocked"}, {"reason", std::string(NameOf(obstacle.reason))}})};
+  if (!obstacle.has_holder) return finding;
+  if (LengthOf(stalls) > waits.time / 2) {
+    const Blame blame = BlameOfStalls(stalls);
+    AddBlame(obstacle, blame, finding);
+    if (blame.time == Duration() && stalls.front()->ongoing && !stalls.front()->began_earlier) {
+      finding.text += fmt::format(" One wait began at {}, and has not ended.", TimeOfDay(stalls.front()->start));
+    }
+    finding.next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}});
+  } else {
+    AddBlame(obstacle, BlameOfSums(evidence.profile.names, waits), finding);
+    if (finding.pid != 0) finding.next.options.emplace_back("by", "waker");
+  }
+  return finding;
+}
+
+Finding FindingOfStalls(const Evidence& evidence, const Service& service, const Obstacle& obstacle,
+                        std::span<const Stall* const> stalls) {
+  const Stall& worst = *stalls.front();
+  const std::string what = DescribeDoing({.reason = obstacle.reason, .place = worst.place});
+  Finding finding{
+      .kind = "stalls",
+      .text = fmt::format("{} stalled {}. At {} it {} for {}{}.", service.name,
+                          stalls.size() == 1
+                              ? "once"
+                              : fmt::format("{} times, for {} in all", stalls.size(), FormatDuration(LengthOf(stalls))),
+                          TimeOfDay(worst.start), what, worst.ongoing ? "at least " : "", FormatDuration(worst.length)),
+      .function = worst.place.function,
+      .time = LengthOf(stalls),
+      .weight = kLeastStallWeight + Ratio(LengthOf(stalls), evidence.span),
+      .next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}})};
+  if (obstacle.has_holder) AddBlame(obstacle, BlameOfStalls(stalls), finding);
+  return finding;
+}
+
+}  // namespace
+
+void CheckWaits(const Evidence& evidence, const Service& service, Findings& findings) {
+  if (service.kind != TaskKind::kUser) return;
+  const Duration running = ShareOf(service, [](const SampleKey& key) { return !IsWait(key.type); }).time;
+  for (const Obstacle& obstacle : kObstacles) {
+    const Share waits = ShareOf(service, [&](const SampleKey& key) {
+      return key.reason == obstacle.reason && key.idle != Idle::kYes && key.cause_kind == CauseKind::kNone;
+    });
+    std::vector<const Stall*> stalls;
+    std::ranges::copy_if(service.stalls, std::back_inserter(stalls),
+                         [&](const Stall* stall) { return stall->reason == obstacle.reason; });
+    if (Ratio(waits.time, service.life) >= obstacle.least_of_life &&
+        Ratio(waits.time, waits.time + running) >= obstacle.least_of_work) {
+      findings.push_back(FindingOfSums(evidence, service, obstacle, waits, stalls));
+      continue;
+    }
+    std::erase_if(stalls, [](const Stall* stall) { return !IsAlarming(*stall); });
+    if (!stalls.empty()) findings.push_back(FindingOfStalls(evidence, service, obstacle, stalls));
+  }
+}
+
+}  // namespace profd::why
