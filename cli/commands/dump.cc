@@ -5,6 +5,7 @@
 #include "cli/common/command.h"
 #include "cli/common/explain.h"
 #include "cli/common/select_options.h"
+#include "profd/base/calendar.h"
 #include "profd/base/log.h"
 
 namespace profd::cli::commands {
@@ -18,7 +19,7 @@ class DumpCommand : public Command {
  public:
   void Declare(Options& options) override {
     options.AddChoice<FileFormat>("--format", "FORMAT", format_,
-                                  "folded, pprof, svg, html or speedscope; by default from -o, or folded");
+                                  "folded, pprof, svg, html, speedscope or trace; by default from -o, or folded");
     options.AddText("-o,--output", "FILE", output_, "Write here, and not to standard output");
     options.AddFlag("--threads", drawing_.threads, "Put the thread's name after the process");
     options.AddFlag("--lines", drawing_.lines, "Add files and lines, which a recording has");
@@ -28,9 +29,10 @@ class DumpCommand : public Command {
   }
 
   Result<int> Run(const Globals& globals) override {
-    const auto query = select_.Query();
+    auto query = select_.Query();
     PROFD_TRY(query);
     const FileFormat format = format_.value_or(FormatOfPath(output_).value_or(FileFormat::kFolded));
+    query->selection = ForFormat(query->selection, format, select_.type_is_default);
     const auto output = OpenOutput(output_, format);
     PROFD_TRY(output);
     const auto source = ProfileSource::Open(globals, select_.input);
@@ -40,6 +42,7 @@ class DumpCommand : public Command {
 
     Log(LogLevel::kInfo, "{}", Headline(*fetched, query->selection.type));
     ExplainMissingDetail(*fetched);
+    if (format == FileFormat::kTrace) PROFD_TRY(ExplainTimes(*fetched, source->daemon() != nullptr));
     drawing_.title = select_.input == "-" ? "" : std::filesystem::path(select_.input).filename();
     drawing_.selection = query->selection;
     drawing_.count_samples = value_ == DumpValue::kSamples;
@@ -49,6 +52,30 @@ class DumpCommand : public Command {
   }
 
  private:
+  static Result<> ExplainTimes(const Profile& profile, bool of_daemon) {
+    WallTime first = WallTime::max();
+    for (const Event& event : profile.events.list()) {
+      if (event.kind == EventKind::kSample || event.kind == EventKind::kWait) first = std::min(first, event.start);
+      if (event.kind != EventKind::kMomentsThinned) continue;
+      Log(LogLevel::kInfo,
+          "There were too many samples and waits to keep the time of each, so the trace has only some.");
+    }
+    if (profile.samples().empty() || !of_daemon) {
+      if (first != WallTime::max() || profile.samples().empty()) return {};
+      return Fail("its samples have no times: `profctl record` keeps them");
+    }
+    if (first == WallTime::max()) {
+      return Fail(
+          "the daemon keeps the times of samples for about a minute: `profctl stalls` has the long waits of this "
+          "range");
+    }
+    if (first - profile.info.range.start > std::chrono::seconds(1)) {
+      Log(LogLevel::kInfo, "The trace starts at {}. The daemon keeps the times of samples for about a minute.",
+          FormatLocalTime(first));
+    }
+    return {};
+  }
+
   void ExplainMissingDetail(const Profile& profile) const {
     if (profile.samples().empty()) return;
     if (drawing_.wakers && select_.selection.type == TypeChoice::kCpu &&
@@ -75,6 +102,7 @@ const Registration<DumpCommand> kDump("dump", "Write stacks as folded text, ppro
                                       "  profctl dump --since 10m -o last.html\n"
                                       "  profctl dump --unit nginx --format pprof -o nginx.pprof\n"
                                       "  profctl dump --type blocked --wakers --comm postgres\n"
+                                      "  profctl dump --input run.pprof -o run.trace.json\n"
                                       "  profctl dump --input run.pprof --lines --focus '^parse'\n");
 
 }  // namespace

@@ -68,7 +68,7 @@ class RecordCommand : public Command {
     options.AddDuration("-d,--duration", plan_.duration, "Stop after this long, such as 30s");
     options.AddNumber("-p,--pid", "PID", plan_.pid, "Record this process and its descendants");
     options.AddText("--cgroup", "PATH", plan_.cgroup, "Record this cgroup and those below it");
-    options.AddText("-o,--output", "FILE", output_, "profd-DATE-TIME.pprof; or .html, .svg, .folded or .json");
+    options.AddText("-o,--output", "FILE", output_, "profd-DATE-TIME.pprof; or .html, .svg, .folded, .json or .trace");
     options.AddChoice<TypeChoice>("--type", "TYPE", selection_.type,
                                   "The time to summarise and draw (cpu); pprof holds every type");
     DeclareRecordSettings(options, plan_.settings);
@@ -114,8 +114,12 @@ class RecordCommand : public Command {
     auto selected = Select(profile, selection_);
     PROFD_TRY(selected);
     const bool is_recording = Format() == FileFormat::kPprof;
+    const bool is_trace = Format() == FileFormat::kTrace;
+    const auto drawn = is_trace ? Select(profile, ForFormat(selection_, Format(), true)) : Profile();
+    PROFD_TRY(drawn);
     const std::string bytes =
-        is_recording ? WritePprof(profile) : Render(*selected, Format(), {.title = Title(), .selection = selection_});
+        is_recording ? WritePprof(profile)
+                     : Render(is_trace ? *drawn : *selected, Format(), {.title = Title(), .selection = selection_});
     PROFD_TRY(output.Write(bytes));
 
     PROFD_TRY(Summarise(*selected, selection_));

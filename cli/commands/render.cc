@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "cli/common/command.h"
+#include "profd/flame/trace.h"
 #include "profd/format/folded.h"
 #include "profd/format/pprof.h"
 
@@ -23,6 +24,8 @@ std::optional<FileFormat> FormatOfPath(std::string_view path) {
       {".svg", FileFormat::kSvg},
       {".html", FileFormat::kHtml},
       {".htm", FileFormat::kHtml},
+      {".trace", FileFormat::kTrace},
+      {".trace.json", FileFormat::kTrace},
       {".json", FileFormat::kSpeedscope},
       {".speedscope", FileFormat::kSpeedscope},
   });
@@ -40,6 +43,15 @@ Result<OutputFile> OpenOutput(const std::string& path, FileFormat format) {
   return output;
 }
 
+Selection ForFormat(Selection selection, FileFormat format, bool type_is_default) {
+  if (format == FileFormat::kPprof && Includes(selection.type, SampleType::kBlocked))
+    selection.events = kStalls | kLives;
+  if (format != FileFormat::kTrace) return selection;
+  selection.events = kMoments | kLives;
+  if (type_is_default) selection.type = TypeChoice::kWall;
+  return selection;
+}
+
 std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options) {
   switch (format) {
     case FileFormat::kPprof:
@@ -51,6 +63,8 @@ std::string Render(const Profile& profile, FileFormat format, const FlameOptions
       return FlameHtml(profile, options);
     case FileFormat::kSpeedscope:
       return FlameSpeedscope(profile, options);
+    case FileFormat::kTrace:
+      return WriteTrace(profile, options);
     case FileFormat::kFolded:
       break;
   }

@@ -69,7 +69,7 @@ class TopCommand : public Command {
     if (source->is_private()) PROFD_TRY(CollectRange(query));
     TopRequest request = request_;
     request.limit = rows_.Get(!json_);
-    const auto top = source->FetchTop({query, request});
+    auto top = source->FetchTop({query, request});
     PROFD_TRY(top);
     ExplainTop(*source, query, *top);
     if (!request.function.empty() && top->neighbours.total == 0) {
@@ -82,6 +82,13 @@ class TopCommand : public Command {
           FormatValue(top->idle, top->measure));
     }
     if (json_) return TopToJson(*top, request);
+    // A wait belongs to the function that asked for it. Every other frame would be filler, unless totals are wanted.
+    const bool is_of_waits =
+        Includes(query.selection.type, SampleType::kBlocked) || query.selection.type == TypeChoice::kRunnable;
+    if (is_of_waits && request.key == GroupKey::kFunction && request.order == RowOrder::kSelf && request.limit != 0 &&
+        std::erase_if(top->rows, [](const TopRow& row) { return row.self == 0; }) > 0) {
+      top->rows_left_out = 0;
+    }
     return Printable(Headline(*top)) + "\n\n" +
            (request.function.empty() ? TopTable(*top, request.key, query.selection.type)
                                      : NeighboursTable(*top, request.function)) +

@@ -11,12 +11,15 @@ void SelectOptions::Declare(Options& options) {
   options.AddText("--since", "TIME", since, "From 10m or 2h ago, from 14:05, or from an RFC 3339 time").group = kGroup;
   options.AddText("--until", "TIME", until, "Up to this time, and not now").group = kGroup;
   for (const SelectorInfo& selector : Selectors()) {
-    options.Add(
-        {.names = fmt::format("--{}", selector.name),
-         .value_name = std::string(selector.value_name),
-         .help = std::string(selector.help),
-         .set = [this, &selector](std::string_view text) { return SetSelector(selection, selector.name, text); },
-         .group = kGroup});
+    options.Add({.names = fmt::format("--{}", selector.name),
+                 .value_name = std::string(selector.value_name),
+                 .help = std::string(selector.help),
+                 .set =
+                     [this, &selector](std::string_view text) {
+                       type_is_default &= selector.name != "type";
+                       return SetSelector(selection, selector.name, text);
+                     },
+                 .group = kGroup});
   }
 }
 

@@ -13,6 +13,7 @@ struct SelectOptions {
   std::string since;
   std::string until;
   Selection selection;
+  bool type_is_default = true;
 
   void Declare(Options& options);
   // Without --since, the range is `default_length` long, or all of --input. Errors are usage errors.

@@ -1,7 +1,10 @@
 #include "profd/query/notes.h"
 
+#include <sys/wait.h>
+
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <map>
 
 #include "profd/base/calendar.h"
@@ -92,6 +95,14 @@ std::string DescribeCoverage(const ProfileInfo& info) {
                                   ? fmt::format(", in windows of up to {}", FormatDuration(info.resolution))
                                   : "";
   return fmt::format("{} ({} observed{})", FormatTimeRange(info.range), FormatDuration(info.observed), windows);
+}
+
+std::string DescribeEnd(int64_t status) {
+  const auto code = static_cast<int>(status);
+  if (!WIFSIGNALED(code)) return fmt::format("exited with status {}", WEXITSTATUS(code));
+  const char* name = sigabbrev_np(WTERMSIG(code));
+  return name == nullptr ? fmt::format("was killed by signal {}", WTERMSIG(code))
+                         : fmt::format("was killed by SIG{}", name);
 }
 
 void ForgetLeadingGap(ProfileInfo& info) {

@@ -31,6 +31,8 @@ using Findings = std::vector<Finding>;
 // Each adds what it finds of one service.
 void CheckCpu(const Evidence& evidence, const Service& service, Findings& findings);
 void CheckWaits(const Evidence& evidence, const Service& service, Findings& findings);
+// Of all services.
+void CheckCrashes(const Evidence& evidence, Findings& findings);
 
 // Those of its samples that `wanted` accepts.
 struct Share {

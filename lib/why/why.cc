@@ -94,6 +94,7 @@ Result<Why> Diagnose(const FetchProfile& fetch, const ProfileQuery& query) {
   sums.selection.type = TypeChoice::kWall;
   sums.selection.charge = Charge::kCause;
   sums.selection.include_idle = false;
+  sums.selection.events = sums.selection.events | EventKinds{EventKind::kEnd};
   const Result<Profile> profile = fetch(sums);
   PROFD_TRY(profile);
   if (profile->info.measure != Measure{} || profile->info.in_microseconds) {
@@ -117,6 +118,7 @@ Result<Why> Diagnose(const FetchProfile& fetch, const ProfileQuery& query) {
     why::CheckCpu(evidence, service, answer.findings);
     why::CheckWaits(evidence, service, answer.findings);
   }
+  why::CheckCrashes(evidence, answer.findings);
   std::ranges::stable_sort(answer.findings, std::greater(), &Finding::weight);
   if (answer.findings.size() > kMostFindings) answer.findings.resize(kMostFindings);
   return answer;

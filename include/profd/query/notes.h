@@ -13,6 +13,9 @@ namespace profd {
 // "2026-03-01 14:05:00 to 14:06:00 (60.0 s observed, in windows of up to 10.0 s)", or "" for a file without times.
 std::string DescribeCoverage(const ProfileInfo& info);
 
+// "exited with status 1", or "was killed by SIGSEGV", for a status as wait(2) gives it.
+std::string DescribeEnd(int64_t status);
+
 // For a range that the user did not choose, where a young daemon is no news.
 void ForgetLeadingGap(ProfileInfo& info);
 
