@@ -20,6 +20,10 @@
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
 
+#ifndef WITH_RUNTIMES
+#define WITH_RUNTIMES false
+#endif
+
 #define SECOND 1000000000ULL
 #define ONCE(field) (*(volatile typeof(field)*)&(field))
 // The verifier walks a static function again for every path that reaches it, and a global one only once. That is most
@@ -59,6 +63,12 @@ struct RuntimeScratch {
   u64 thread_pointer;
   u64 hint;  // kept for it with the thread, from one stack to the next; 0 at first, and never to be trusted
   u64 sent_a_name;
+  struct {
+    u64 wanted;          // the runtime's own record of it, until its turn comes
+    u64 thread_pointer;  // from then on
+    u64 callee_at;
+    u64 callee;
+  } holder;
   u64 walk[16];  // zeros at first
   u64 block[kRuntimeBlockSize / 8];
   struct AbiFunctionName name;
@@ -74,6 +84,7 @@ struct Scratch {
   u64 kernel[kAbiMaxKernelDepth];  // follows `stack` as it does in the ring
   struct AbiTotals totals;
   struct AbiCgroup cgroup;
+  // Last, as the map leaves them out unless WITH_RUNTIMES.
   struct RuntimeScratch runtime;
   struct AbiTrailer trailer;
 };
@@ -83,9 +94,21 @@ enum { kScratchSlots = 4 };
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, kScratchSlots);
-  __type(key, u32);
-  __type(value, struct Scratch);
+  __uint(key_size, sizeof(u32));
+  __uint(value_size, WITH_RUNTIMES ? sizeof(struct Scratch) : __builtin_offsetof(struct Scratch, runtime));
 } scratches SEC(".maps");
+
+// Until a runtime is seen, the programs are loaded without the code that reads runtimes. Each that calls send_record
+// has a place for its successor, which has that code, and hands over to it before it changes anything.
+#define HAS_SUCCESSOR(program)             \
+  struct {                                 \
+    __uint(type, BPF_MAP_TYPE_PROG_ARRAY); \
+    __uint(max_entries, 1);                \
+    __type(key, u32);                      \
+    __type(value, u32);                    \
+  } program##_successor SEC(".maps")
+#define HAND_OVER(program, context) \
+  if (!WITH_RUNTIMES) bpf_tail_call(context, &program##_successor, 0)
 
 static __always_inline struct AbiCpu* this_cpu(void) {
   u32 zero = 0;

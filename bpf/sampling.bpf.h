@@ -60,8 +60,10 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   if (!send_own_record(task, thread, scratch)) count_loss(kAbiSampleRingFull);
 }
 
+HAS_SUCCESSOR(on_sample);
 SEC("perf_event")
 int on_sample(struct bpf_perf_event_data* context) {
+  HAND_OVER(on_sample, context);
   struct AbiCpu* cpu = this_cpu();
   if (!cpu) return 0;
   struct Scratch* scratch = take_scratch();

@@ -137,9 +137,11 @@ static __noinline void record_waker(void* context, struct Thread* woken, u64 now
   release_scratch(scratch);
 }
 
+HAS_SUCCESSOR(on_waking);
 // This runs in the waker, where sched_wakeup may run on the woken thread's CPU.
 SEC("tp_btf/sched_waking")
 int BPF_PROG(on_waking, struct task_struct* task) {
+  HAND_OVER(on_waking, ctx);
   struct Thread* thread = thread_of(task);
   if (!thread || !thread->span) return 0;
   u64 now = bpf_ktime_get_ns();
@@ -191,9 +193,17 @@ static __always_inline int after_switch(void* context) {
   return 0;
 }
 
+HAS_SUCCESSOR(on_resume);
 SEC("tp_btf/sched_exit_tp")
-int on_resume(void* context) { return after_switch(context); }
+int on_resume(void* context) {
+  HAND_OVER(on_resume, context);
+  return after_switch(context);
+}
 
 // For kernels before 6.16, on finish_task_switch.
+HAS_SUCCESSOR(on_resume_probe);
 SEC("kprobe")
-int on_resume_probe(struct pt_regs* context) { return after_switch(context); }
+int on_resume_probe(struct pt_regs* context) {
+  HAND_OVER(on_resume_probe, context);
+  return after_switch(context);
+}

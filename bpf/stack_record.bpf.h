@@ -123,7 +123,8 @@ static __noinline bool write_record(struct UserMemory* memory, u64 user_bytes, u
   barrier_var(head);
   u64 trailer_size = record->trailer_size;
   barrier_var(trailer_size);
-  if (trailer_size <= sizeof(scratch->trailer)) bpf_dynptr_write(&copy.slot, head, &scratch->trailer, trailer_size, 0);
+  if (WITH_RUNTIMES && trailer_size <= sizeof(scratch->trailer))
+    bpf_dynptr_write(&copy.slot, head, &scratch->trailer, trailer_size, 0);
   if (head <= sizeof(*record) + sizeof(scratch->kernel)) bpf_dynptr_write(&copy.slot, 0, record, head, 0);
   bpf_ringbuf_submit_dynptr(&copy.slot, flags);
   return true;
@@ -142,7 +143,7 @@ static __always_inline bool is_map_locked(struct task_struct* task) {
 }
 
 // As the ring fills, copies shrink, then stop, and only then are records lost. The end is kept for threads' totals.
-// `task` is NULL for a record without a user stack; `thread` may be NULL.
+// `task` is NULL for a record without a user stack; `thread` may be NULL. Script frames need HAND_OVER in the program.
 static __noinline bool send_record(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
   struct AbiStack* record = &memory->scratch->stack;
   u64 room = settings.ring_size - ring_used();

@@ -1,6 +1,7 @@
 // Has the runtime of a process, if the daemon has named one, add what cannot wait to a stack record.
 #pragma once
 
+#include "runtime/holder.bpf.h"
 #include "runtime/registry.bpf.h"
 
 #define HAD_TRAILER 0xffffffffU  // in Thread::runtime_epoch
@@ -9,7 +10,7 @@
 static __noinline bool capture_trailer(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
   struct Scratch* scratch = memory->scratch;
   struct AbiTrailer* trailer = &scratch->trailer;
-  u32 epoch = ONCE(control.runtime_epoch);
+  u32 epoch = WITH_RUNTIMES ? ONCE(control.runtime_epoch) : 0;
   scratch->stack.image = image_of(task);
   if (thread) thread->runtime_epoch = epoch;
   if (!epoch) return false;
@@ -17,12 +18,14 @@ static __noinline bool capture_trailer(struct task_struct* task, struct Thread* 
   if (!capture.runtime) return false;
   __builtin_memset(trailer, 0, offsetof(struct AbiTrailer, frames));
   __builtin_memset(scratch->runtime.walk, 0, sizeof(scratch->runtime.walk));
+  __builtin_memset(&scratch->runtime.holder, 0, sizeof(scratch->runtime.holder));
   clear_text(&scratch->runtime.name.owner);
   trailer->layout = capture.runtime->id;
   scratch->runtime.thread_pointer = thread_pointer(task);
   scratch->runtime.hint = thread ? thread->runtime_hint : 0;
   scratch->runtime.sent_a_name = false;
   capture_by_kind(&capture);
+  identify_holder(task, scratch);
   scratch->stack.trailer_size = offsetof(struct AbiTrailer, frames) + trailer->frame_count * sizeof(trailer->frames[0]);
   if (thread) {
     thread->runtime_hint = scratch->runtime.hint;

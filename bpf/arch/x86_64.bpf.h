@@ -16,6 +16,9 @@ enum {
 
 // What thread-local storage is found from.
 static __always_inline u64 thread_pointer(struct task_struct* task) { return task->thread.fsbase; }
+static __always_inline u64 probed_thread_pointer(struct task_struct* task) {
+  return BPF_CORE_READ(task, thread.fsbase);
+}
 
 // Counting outwards from the executable's own.
 static __always_inline u64 static_tls_word(u64 thread_pointer, u64 index) { return thread_pointer - 8 * (index + 1); }

@@ -19,7 +19,7 @@ struct SentNames {
 };
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
-  __uint(max_entries, kSentNamePairs);
+  __uint(max_entries, WITH_RUNTIMES ? kSentNamePairs : 1);
   __type(key, u32);
   __type(value, struct SentNames);
 } sent_names SEC(".maps");

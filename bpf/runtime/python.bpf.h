@@ -1,7 +1,7 @@
 // Walks a thread's CPython frames, which are on the heap and will have changed by the time that the daemon looks.
 #pragma once
 
-#include "capture.bpf.h"
+#include "holder.bpf.h"
 #include "profd/abi/runtime/python.h"
 
 struct PythonWalk {
@@ -82,12 +82,29 @@ static __noinline u64 python_function_key(struct Capture* capture) {
   return AbiPythonAddressKey(walk->code, walk->name, walk->file, name->first_line);
 }
 
+static __noinline void find_python_frame(struct Capture* capture, u64 state) {
+  const struct AbiPythonLayout* layout = python_layout(capture);
+  struct PythonWalk* walk = python_walk(capture);
+  if (layout->thread_cframe != kAbiPythonNoField)
+    walk->cframe = read_user_word(&capture->memory, state + layout->thread_cframe);
+  bool in_cframe = layout->thread_frame == kAbiPythonNoField;
+  walk->frame =
+      read_user_word(&capture->memory, in_cframe ? walk->cframe + layout->cframe_frame : state + layout->thread_frame);
+}
+
 static long add_python_frame(u32 i, struct Capture* capture) {
   const struct AbiPythonLayout* layout = python_layout(capture);
   struct Scratch* scratch = capture->memory.scratch;
   struct PythonWalk* walk = python_walk(capture);
   u64 frame = walk->frame;
+  u64 holder = scratch->runtime.holder.wanted;
+  if (!frame && holder) {
+    begin_holder(scratch, read_user_word(&capture->memory, holder + layout->thread_id));
+    find_python_frame(capture, holder);
+    return 0;
+  }
   if (!read_block(&capture->memory, frame, layout->frame_size)) return 1;
+  check_holder_frame(&capture->memory, frame + layout->frame_code, BLOCK_FIELD(scratch, u64, layout->frame_code));
   walk->frame = BLOCK_FIELD(scratch, u64, layout->frame_previous);
   walk->code = BLOCK_FIELD(scratch, u64, layout->frame_code) & ~7ULL;  // 3.14 tags it
   walk->entry = BLOCK_FIELD(scratch, u8, layout->frame_entry);
@@ -111,29 +128,6 @@ static long add_python_frame(u32 i, struct Capture* capture) {
   return 0;
 }
 
-static __noinline void find_python_frame(struct Capture* capture, u64 state) {
-  const struct AbiPythonLayout* layout = python_layout(capture);
-  struct PythonWalk* walk = python_walk(capture);
-  if (layout->thread_cframe != kAbiPythonNoField)
-    walk->cframe = read_user_word(&capture->memory, state + layout->thread_cframe);
-  bool in_cframe = layout->thread_frame == kAbiPythonNoField;
-  walk->frame =
-      read_user_word(&capture->memory, in_cframe ? walk->cframe + layout->cframe_frame : state + layout->thread_frame);
-}
-
-// A wait for the GIL mostly ends by a timeout, so its waker does not tell who held it. The holder may be running on
-// another CPU, and only its innermost frame can be read at one instant.
-static __always_inline u64 python_gil_holder(struct Capture* capture, u64 gil) {
-  const struct AbiPythonLayout* layout = python_layout(capture);
-  struct PythonWalk* walk = python_walk(capture);
-  u64 holder = read_user_word(&capture->memory, gil + layout->gil_holder);
-  if (holder == walk->state) return 0;
-  find_python_frame(capture, holder);
-  walk->code = read_user_word(&capture->memory, walk->frame + layout->frame_code) & ~7ULL;
-  u64 key = python_function_key(capture);
-  return walk->name == walk->file ? 0 : key;
-}
-
 static __always_inline void note_python_facts(struct Capture* capture) {
   enum { kGilSize = 208 };  // with its mutexes and condition variables
   const struct AbiPythonLayout* layout = python_layout(capture);
@@ -147,7 +141,8 @@ static __always_inline void note_python_facts(struct Capture* capture) {
   u64 gil = read_user_word(memory, interpreter + layout->interpreter_gil) + layout->gil_distance;
   if (!looks_like_pointer(gil) || record->registers[kAbiFirstArgument] - gil >= kGilSize) return;
   facts[kAbiPythonInGil] = true;
-  facts[kAbiPythonGilHolder] = python_gil_holder(capture, gil);
+  u64 holder = read_user_word(memory, gil + layout->gil_holder);
+  if (holder != python_walk(capture)->state) want_holder(memory->scratch, holder);
 }
 
 static __always_inline void capture_python(struct Capture* capture) {

@@ -1,6 +1,7 @@
 // Walks a thread's Ruby control frames, and tells what the thread is waiting for: a stripped build's stack does not.
 #pragma once
 
+#include "holder.bpf.h"
 #include "ruby_names.bpf.h"
 
 // The same from 3.1 to 3.4.
@@ -21,6 +22,12 @@ enum {
   kRubyFrameInC = 0x80,
 };
 
+static __always_inline u64 ruby_thread_id(struct Capture* capture, u64 thread) {
+  const struct AbiRubyLayout* layout = ruby_layout(capture);
+  u64 native = layout->thread_native ? read_user_word(&capture->memory, thread + layout->thread_native) : thread;
+  return ruby_field(capture, native, layout->native_id);
+}
+
 // A thread is known by its execution context, which points back to it, and by its id, which is pthread_self().
 // True if the search is over: at a thread, or at a page that is missing, where each further read would fault.
 static __noinline bool try_ruby_slot(struct Capture* capture, u64 slot) {
@@ -30,8 +37,7 @@ static __noinline bool try_ruby_slot(struct Capture* capture, u64 slot) {
   if (read_user(&capture->memory, &thread, sizeof(thread), slot)) return true;
   u64 context = ruby_field(capture, thread, layout->thread_context);
   if (!context || ruby_field(capture, context, kRubyContextThread) != thread) return false;
-  u64 native = layout->thread_native ? read_user_word(&capture->memory, thread + layout->thread_native) : thread;
-  if (ruby_field(capture, native, layout->native_id) != runtime->thread_pointer) return false;
+  if (ruby_thread_id(capture, thread) != runtime->thread_pointer) return false;
   runtime->hint = slot;
   ruby_walk(capture)->thread = thread;
   return true;
@@ -65,26 +71,38 @@ static __noinline void open_ruby_stack(struct Capture* capture, u64 thread) {
 
 static __always_inline long end_ruby_aside(struct Capture* capture, u64 key) {
   capture->memory.scratch->trailer.facts[kAbiRubyStateKey] = key;
-  ruby_walk(capture)->aside = kAbiRubyPlain;
+  ruby_walk(capture)->aside = false;
   open_ruby_stack(capture, ruby_walk(capture)->thread);
   return 0;
 }
 
+// The frames have run out. Goes on with the holder's, if they are wanted.
+static __always_inline long end_ruby_thread(struct Capture* capture) {
+  struct Scratch* scratch = capture->memory.scratch;
+  u64 holder = scratch->runtime.holder.wanted;
+  u64 context = read_user_word(&capture->memory, ruby_walk(capture)->thread + ruby_layout(capture)->thread_context);
+  place_script_frames(scratch, read_user_word(&capture->memory, context + kRubyContextTag));
+  if (!holder || ruby_walk(capture)->frame < ruby_walk(capture)->end) return 1;
+  begin_holder(scratch, ruby_thread_id(capture, holder));
+  open_ruby_stack(capture, holder);
+  return 0;
+}
+
 static long add_ruby_frame(u32 i, struct Capture* capture) {
-  const u64 kInternalFile = 0x616e7265746e693c;  // "<interna"
   const struct AbiRubyLayout* layout = ruby_layout(capture);
   struct Scratch* scratch = capture->memory.scratch;
   struct AbiFunctionName* name = &scratch->runtime.name;
   struct RubyWalk* walk = ruby_walk(capture);
   if (walk->frame >= walk->end || !read_block(&capture->memory, walk->frame, kRubyFrameEnvironment + 8)) {
-    return walk->aside ? end_ruby_aside(capture, 0) : 1;
+    return walk->aside ? end_ruby_aside(capture, 0) : end_ruby_thread(capture);
   }
+  check_holder_frame(&capture->memory, walk->frame + kRubyFrameCode, BLOCK_FIELD(scratch, u64, kRubyFrameCode));
   walk->frame += layout->frame_size;
   walk->pc = BLOCK_FIELD(scratch, u64, kRubyFramePc);
   walk->cursor = BLOCK_FIELD(scratch, u64, kRubyFrameEnvironment);
   walk->flags = read_user_word(&capture->memory, walk->cursor);
   bool read = true;
-  if ((walk->flags & kRubyFrameKindMask) == kRubyFrameOfCMethod && walk->aside == kAbiRubyAsleep) {
+  if ((walk->flags & kRubyFrameKindMask) == kRubyFrameOfCMethod && walk->aside) {
     // The name of a method in C is out of reach, but its class tells enough.
     clear_text(&name->name);
     clear_text(&name->file);
@@ -96,15 +114,13 @@ static long add_ruby_frame(u32 i, struct Capture* capture) {
   }
   u64 key = 0;
   if (read) {
-    if (walk->aside == kAbiRubyInGvl && name->file.words[0] == kInternalFile) return 0;
     read_ruby_owner(capture);
     key = announce_function(scratch->slot);
   }
   if (walk->aside) return end_ruby_aside(capture, key);
   u32 line = key && layout->lines ? ruby_line(capture) : 0;
-  if (add_script_frame(scratch, key, walk->flags & kRubyCalledFromC ? kAbiEndsRun : 0, line)) return 0;
-  walk->frame = 0;
-  return 1;
+  if (!add_script_frame(scratch, key, walk->flags & kRubyCalledFromC ? kAbiEndsRun : 0, line)) walk->frame = 0;
+  return 0;
 }
 
 // From its end, where a thread that has just begun to wait is. The nodes lie inside the threads.
@@ -153,7 +169,7 @@ static __noinline enum AbiRubyState ruby_state(struct Capture* capture) {
     if (!on_own_condition) return is_ruby_collecting(capture) ? kAbiRubyCollecting : kAbiRubyPlain;
     walk->body = 0;
   }
-  if (!(record->flags & kAbiInSyscall)) return kAbiRubyPlain;
+  if (!(record->flags & kAbiInSyscall) || record->header.kind == kAbiWaker) return kAbiRubyPlain;
   walk->found = false;
   walk->cursor = walk->limit = gvl + layout->gvl_queue;
   bpf_loop(kMostWaiters, search_ruby_gvl_queue, capture, 0);
@@ -174,10 +190,9 @@ static __always_inline void capture_ruby(struct Capture* capture) {
   if (layout->classes != kAbiRubyInFields) learn_ruby_name_id(capture);
   scratch->trailer.facts[kAbiRubyState] = ruby_state(capture);
   u64 state = ONCE(scratch->trailer.facts[kAbiRubyState]);
-  if (state == kAbiRubyInGvl || state == kAbiRubyAsleep) walk->aside = state;
-  open_ruby_stack(capture, state == kAbiRubyInGvl ? walk->body : walk->thread);
+  if (state == kAbiRubyInGvl) want_holder(scratch, walk->body);
+  walk->aside = state == kAbiRubyAsleep;
+  open_ruby_stack(capture, walk->thread);
   bpf_loop(4 * kAbiMaxScriptFrames, add_ruby_frame, capture, 0);
   if (walk->frame < walk->end) scratch->trailer.flags |= kAbiMoreFrames;
-  u64 context = read_user_word(&capture->memory, walk->thread + layout->thread_context);
-  place_script_frames(scratch, read_user_word(&capture->memory, context + kRubyContextTag));
 }

@@ -34,7 +34,7 @@ struct RubyWalk {
   u64 thread;
   u64 frame;
   u64 end;
-  u64 aside;  // the AbiRubyState whose key is being sought, before the thread's own frames
+  u64 aside;  // the method that sleeps is being sought, before the thread's frames
   u64 pc;
   u64 flags;
   u64 body;

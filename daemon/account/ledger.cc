@@ -116,8 +116,21 @@ void Ledger::AddWaker(const AbiStack& record, TraceRef trace) {
   if (!span) span = std::make_unique<Span>();
   const std::shared_ptr<Sighting> sighting = SightingOf(*span, record.wait.began);
   sighting->woken = record.wait.woken;
+  const bool interrupt = (record.flags & kAbiBystander) != 0;
+  if (interrupt && sighting->waker_trace) return;  // a sweep has found the holder
   sighting->waker = record.thread;
-  if ((record.flags & kAbiBystander) != 0) sighting->waker.kind = kAbiIdleThread;
+  if (interrupt) sighting->waker.kind = kAbiIdleThread;
+  sighting->waker_trace = std::move(trace);
+}
+
+void Ledger::AddHolder(const AbiStack& wait, const AbiHolder& holder, TraceRef trace) {
+  const std::shared_ptr<Sighting> sighting = SightingOf(SpanOf(wait.thread, nullptr, wait), wait.wait.began);
+  if (sighting->waker_trace && sighting->waker.kind != kAbiIdleThread) return;
+  if (!sighting->waker_trace) sighting->woken = wait.wait.woken != 0 ? wait.wait.woken : UINT64_MAX;
+  sighting->waker = wait.thread;
+  sighting->waker.span = 0;
+  sighting->waker.tid = holder.tid;
+  std::ranges::copy(holder.name, sighting->waker.names);
   sighting->waker_trace = std::move(trace);
 }
 

@@ -17,6 +17,8 @@ class Ledger {
   void AddSample(const AbiStack& record, TraceRef trace);
   void AddWait(const AbiStack& record, TraceRef trace);
   void AddWaker(const AbiStack& record, TraceRef trace);
+  // Comes before its wait. The holder of a runtime's global lock is the waker, unless a thread did the waking.
+  void AddHolder(const AbiStack& wait, const AbiHolder& holder, TraceRef trace);
   void AddTotals(AbiTotals totals);
 
   // What happens from this time on is kept out of the slice, until the edge is moved again.

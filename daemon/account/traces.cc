@@ -26,6 +26,13 @@ TraceRef Traces::Add(const sampler::StackRecord& record) {
   return Intern(key, sampler::KernelTime(head.header.time));
 }
 
+TraceRef Traces::AddHolder(const sampler::StackRecord& record) {
+  std::array<unwind::StackRange, kAbiMaxRanges> ranges;
+  unwind::UserSnapshot snapshot = UserPartOf(record, ranges);
+  snapshot.of_holder = true;
+  return Intern({.user = user_.Add(snapshot), .user_state = kAbiUserWhole}, snapshot.time);
+}
+
 TraceRef Traces::AddHandler(uint64_t handler, std::string_view name, MonoTime time) {
   return Intern({.kernel = kernel_.AddHardirq(handler, name, time)}, time);
 }

@@ -56,6 +56,8 @@ class Traces {
       : user_(user), kernel_(kernel), names_(names) {}
 
   TraceRef Add(const sampler::StackRecord& record);
+  // For a wait whose trailer has a holder.
+  TraceRef AddHolder(const sampler::StackRecord& record);
   TraceRef AddHandler(uint64_t handler, std::string_view name, MonoTime time);
   const unwind::ThreadNames& thread_names() const { return user_.thread_names(); }
   bool Settled(MonoTime time) const { return user_.Settled(time) && kernel_.Settled(time); }

@@ -151,7 +151,7 @@ void Pipeline::PutOutReadySlices() {
       slice.stacks_in = sampler_->Drain();
       symbolizer_->Poll(*slice.stacks_in);
     }
-    const bool named = slice.stacks_in && symbolizer_->Settled(*slice.stacks_in);
+    const bool named = slice.stacks_in && symbolizer_->Settled(*slice.stacks_in) && !sampler_->loading();
     const bool crowded = ended_.size() > 1 && ledger_.PendingBytes() > memory_.Room(Use::kOpenWindow);
     if (!named && !crowded && MonoNow() < slice.deadline) return;
     const bool ends_window = slice.ends_window;

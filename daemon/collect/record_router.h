@@ -21,6 +21,8 @@ class RecordRouter : public sampler::RecordSink {
     if (head.header.kind == kAbiSample) {
       threads_.AddSample(head, std::move(trace));
     } else if (head.header.kind == kAbiWait) {
+      if (const AbiHolder* holder = record.holder())
+        threads_.AddHolder(head, *holder, symbolizer_.traces().AddHolder(record));
       threads_.AddWait(head, std::move(trace));
     } else if (head.header.kind == kAbiWaker) {
       threads_.AddWaker(head, std::move(trace));

@@ -48,6 +48,8 @@ Result<config::Config> PrivateConfig(const Arguments& arguments) {
   config.collector.sampler.scope.kernel_threads = false;
   if (arguments.record) TuneForRecording(config.collector);
   PROFD_TRY(ApplySettings(arguments.settings, config));
+  // Or a recording's first script would lose its start.
+  config.collector.sampler.runtimes_at_start = arguments.record && config.collector.runtimes.enabled;
   return config;
 }
 

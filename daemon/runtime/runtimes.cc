@@ -32,10 +32,15 @@ struct Tracked {
 Trailer TrailerOf(const unwind::UserSnapshot& snapshot) {
   constexpr size_t kHeadSize = offsetof(AbiTrailer, frames);
   const auto* head = reinterpret_cast<const AbiTrailer*>(snapshot.trailer.data());
-  return {.frames = {reinterpret_cast<const AbiScriptFrame*>(snapshot.trailer.data() + kHeadSize),
-                     (snapshot.trailer.size() - kHeadSize) / sizeof(AbiScriptFrame)},
+  const std::span frames(reinterpret_cast<const AbiScriptFrame*>(snapshot.trailer.data() + kHeadSize),
+                         (snapshot.trailer.size() - kHeadSize) / sizeof(AbiScriptFrame));
+  const bool has_holder = head->holder.tid != 0;
+  const size_t own = has_holder ? head->holder.first_frame : frames.size();
+  const bool more_frames = (head->flags & kAbiMoreFrames) != 0;
+  if (snapshot.of_holder) return {.frames = frames.subspan(own), .more_frames = more_frames};
+  return {.frames = frames.first(own),
           .facts = {head->facts[0], head->facts[1], head->facts[2]},
-          .more_frames = (head->flags & kAbiMoreFrames) != 0};
+          .more_frames = more_frames && !has_holder};
 }
 
 class Steppers final : public unwind::Stepper {
@@ -189,7 +194,11 @@ class AllRuntimes final : public unwind::Runtimes, public Host {
     Attachment* attachment = tracked != nullptr ? tracked->attachment.get() : nullptr;
     const Trailer trailer = attachment != nullptr ? CheckedTrailer(*tracked, snapshot) : Trailer();
     Steppers steppers(attachment, trailer);
-    unwind::WalkStack(snapshot, code, walk, &steppers);
+    if (snapshot.of_holder) {
+      walk = {};
+    } else {
+      unwind::WalkStack(snapshot, code, walk, &steppers);
+    }
     if (attachment != nullptr) attachment->Splice(snapshot, trailer, walk);
     if (tracked == nullptr) return;
     const std::string_view problem = attachment != nullptr ? attachment->Problem() : tracked->problem;

@@ -49,6 +49,23 @@ void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
   bpf_map__set_max_entries(skeleton.maps.counter_events, cpus * options.counters.size() + 1);
 }
 
+// Null for a program that does not hand over.
+const bpf_map* PlaceOfSuccessor(const collector_bpf& skeleton, const bpf_program* program) {
+  return bpf_object__find_map_by_name(skeleton.obj, fmt::format("{}_successor", bpf_program__name(program)).c_str());
+}
+
+// But for the constants, and the two that only runtimes need in full.
+Result<> ShareMaps(const collector_bpf& first, collector_bpf& second) {
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, second.obj) {
+    const bool constant = (bpf_map__map_flags(map) & BPF_F_RDONLY_PROG) != 0;
+    if (constant || map == second.maps.scratches || map == second.maps.sent_names) continue;
+    const int error = bpf_map__reuse_fd(map, bpf_object__find_map_fd_by_name(first.obj, bpf_map__name(map)));
+    if (error != 0) return FailErrno("sharing a BPF map", -error);
+  }
+  return {};
+}
+
 Result<> FillScope(const collector_bpf& skeleton, const Scope& scope) {
   for (const std::string& cgroup : scope.cgroups) {
     std::array<char, kAbiScopePathSize> key{};
@@ -61,18 +78,18 @@ Result<> FillScope(const collector_bpf& skeleton, const Scope& scope) {
   return {};
 }
 
-size_t MapBytes(const collector_bpf& skeleton) {
+size_t MapBytes(const bpf_map* map) {
   constexpr std::string_view kField = "memlock:";
-  size_t bytes = 0;
+  const std::string info = ReadFile(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))).value_or("");
+  const size_t at = info.find(kField);
+  return at != std::string::npos ? std::strtoull(&info[at + kField.size()], nullptr, 10) : 0;
+}
+
+size_t MapBytes(const collector_bpf& skeleton) {
+  size_t bytes = skeleton.rodata->settings.ring_size;  // older kernels report 0 for a ring
   bpf_map* map = nullptr;
-  bpf_object__for_each_map(map, skeleton.obj) {
-    if (map == skeleton.maps.ring) continue;  // older kernels report 0 for a ring
-    const std::string info = ReadFile(fmt::format("/proc/self/fdinfo/{}", bpf_map__fd(map))).value_or("");
-    if (const size_t at = info.find(kField); at != std::string::npos) {
-      bytes += std::strtoull(&info[at + kField.size()], nullptr, 10);
-    }
-  }
-  return bytes + skeleton.rodata->settings.ring_size;
+  bpf_object__for_each_map(map, skeleton.obj) bytes += map == skeleton.maps.ring ? 0 : MapBytes(map);
+  return bytes;
 }
 
 // Leaves programs out of the load when they are not wanted, or the kernel lacks a tracepoint of theirs.
@@ -99,6 +116,18 @@ class HookChooser {
 
 void BpfObject::Destroy::operator()(collector_bpf* skeleton) const { collector_bpf__destroy(skeleton); }
 
+// The two objects have the same names, so one skeleton serves both.
+Result<> BpfObject::Open(const AbiSettings& settings, bool with_runtimes) {
+  skeleton_.reset(static_cast<collector_bpf*>(std::calloc(1, sizeof(collector_bpf))));
+  if (!skeleton_ || collector_bpf__create_skeleton(skeleton_.get()) != 0) return LoadFailure(ENOMEM);
+  bpf_object_skeleton& names = *skeleton_->skeleton;
+  if (with_runtimes) names.data = with_runtimes_bpf__elf_bytes(&names.data_sz);
+  if (const int error = bpf_object__open_skeleton(&names, nullptr)) return LoadFailure(-error);
+  skeleton_->rodata->settings = settings;
+  with_runtimes_ = with_runtimes;
+  return {};
+}
+
 Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::KernelStacks& kernel,
                                   size_t memory_limit) {
   PROFD_TRY(CheckHost());
@@ -115,9 +144,7 @@ Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::K
 Result<BpfObject> BpfObject::LoadWith(const AbiSettings& settings, const SamplerOptions& options,
                                       const kernel::KernelStacks& kernel) {
   BpfObject program;
-  program.skeleton_.reset(collector_bpf__open());
-  if (!program.skeleton_) return LoadFailure(errno);
-  program->rodata->settings = settings;
+  PROFD_TRY(program.Open(settings, options.runtimes_at_start));
   SizeMaps(*program.skeleton_, options);
   program.ChooseHooks(options, kernel);
   if (const int error = collector_bpf__load(program.skeleton_.get())) return LoadFailure(-error);
@@ -125,6 +152,33 @@ Result<BpfObject> BpfObject::LoadWith(const AbiSettings& settings, const Sampler
   program.accounts_interrupt_time_ = !kernel.Find("irqtime_account_irq").name.empty();
   program.map_bytes_ = MapBytes(*program.skeleton_);
   return program;
+}
+
+Result<BpfObject> BpfObject::LoadSuccessors() const {
+  BpfObject next;
+  PROFD_TRY(next.Open(skeleton_->rodata->settings, /*with_runtimes=*/true));
+  PROFD_TRY(ShareMaps(*skeleton_, *next.skeleton_));
+  bpf_program* program = nullptr;
+  bpf_object__for_each_program(program, next->obj) {
+    const bpf_program* before = bpf_object__find_program_by_name(skeleton_->obj, bpf_program__name(program));
+    // A program that sleeps cannot hand over, so the sweep is started by a new link.
+    const bool takes_stacks = program == next->progs.sweep_stacks || PlaceOfSuccessor(*skeleton_, program) != nullptr;
+    bpf_program__set_autoload(program, takes_stacks && bpf_program__autoload(before));
+  }
+  if (const int error = collector_bpf__load(next.skeleton_.get())) return LoadFailure(-error);
+  bpf_object__for_each_program(program, next->obj) {
+    if (!bpf_program__autoload(program)) continue;
+    const uint32_t slot = 0;
+    const int fd = bpf_program__fd(program);
+    const bpf_map* place = PlaceOfSuccessor(*skeleton_, program);
+    if (place == nullptr) next->links.sweep_stacks = bpf_program__attach(program);
+    if (place == nullptr ? next->links.sweep_stacks == nullptr
+                         : bpf_map_update_elem(bpf_map__fd(place), &slot, &fd, BPF_ANY) != 0) {
+      return FailErrno(fmt::format("replacing the BPF program {}", bpf_program__name(program)));
+    }
+  }
+  next.map_bytes_ = MapBytes(next->maps.scratches) + MapBytes(next->maps.sent_names);
+  return next;
 }
 
 void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel) {

@@ -17,10 +17,15 @@ class BpfObject {
  public:
   static Result<BpfObject> Load(const SamplerOptions& options, const kernel::KernelStacks& kernel, size_t memory_limit);
 
+  // The programs that take stacks, loaded again with the code that reads runtimes. They share this object's maps, and
+  // have taken over from its programs on return. For any thread.
+  Result<BpfObject> LoadSuccessors() const;
+
   Result<> AttachHooks();
 
   collector_bpf* operator->() const { return skeleton_.get(); }
   const std::vector<Feature>& features() const { return features_; }
+  bool with_runtimes() const { return with_runtimes_; }
   // What the kernel has allocated for the maps, apart from each thread's storage.
   size_t map_bytes() const { return map_bytes_; }
   // Whether the scheduler leaves interrupt time out of threads' running time.
@@ -34,6 +39,7 @@ class BpfObject {
   BpfObject() = default;
   static Result<BpfObject> LoadWith(const AbiSettings& settings, const SamplerOptions& options,
                                     const kernel::KernelStacks& kernel);
+  Result<> Open(const AbiSettings& settings, bool with_runtimes);
   void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel);
   void AttachResumeProbe();
 
@@ -41,6 +47,7 @@ class BpfObject {
   std::vector<Feature> features_;
   std::string resume_probe_;  // the function to probe, on a kernel without sched_exit_tp
   size_t map_bytes_ = 0;
+  bool with_runtimes_ = false;
   bool accounts_interrupt_time_ = false;
 };
 

@@ -23,6 +23,12 @@ struct StackRecord {
   std::span<const AbiFrameLink> links;
   std::span<const AbiProbedReturn> probed;
   std::span<const std::byte> trailer;
+
+  // Null unless the thread waited for a runtime's global lock, and another had it.
+  const AbiHolder* holder() const {
+    const auto* start = reinterpret_cast<const AbiTrailer*>(trailer.data());
+    return !trailer.empty() && start->holder.tid != 0 ? &start->holder : nullptr;
+  }
 };
 
 // Whatever the kernel reports. Changes to processes and kernel code come before the stacks that follow them in time.

@@ -215,7 +215,8 @@ Sampler::Swept Sampler::SweepStacks() const {
   const std::atomic_ref locked(program_->bss->counts.stacks_locked);
   const uint64_t deferred_before = deferred;
   const uint64_t locked_before = locked;
-  const UniqueFd iterator = StartIterator(program_->links.sweep_stacks);
+  const BpfObject* successors = runtime_programs_.successors();
+  const UniqueFd iterator = StartIterator((successors != nullptr ? *successors : program_)->links.sweep_stacks);
   char nothing = 0;  // the stacks go to the ring
   while (read(iterator.get(), &nothing, 1) < 0 && (errno == EINTR || errno == EAGAIN)) {
   }
@@ -245,6 +246,7 @@ Result<> Sampler::SetBurst(int frequency, const BurstFilter& filter) {
 void Sampler::ResendCgroups() { ++program_->bss->control.cgroup_epoch; }
 
 void Sampler::Publish(uint64_t key, const AbiRuntime& runtime) {
+  runtime_programs_.Load();
   if (bpf_map_update_elem(bpf_map__fd(program_->maps.runtimes), &key, &runtime, BPF_ANY) == 0)
     ++program_->bss->control.runtime_epoch;
 }
@@ -268,11 +270,14 @@ KernelCounts Sampler::Counts() {
 std::vector<Feature> Sampler::Features() const {
   std::vector<Feature> features = program_.features();
   features.push_back(events_->NmiFeature());
+  features.push_back(runtime_programs_.Describe());
   return features;
 }
 
 size_t Sampler::KernelMemoryBytes() const {
-  return program_.map_bytes() + cpus() * kSideBandSize + swept_threads_ * kThreadStorageBytes;
+  const BpfObject* successors = runtime_programs_.successors();
+  return program_.map_bytes() + (successors != nullptr ? successors->map_bytes() : 0) + cpus() * kSideBandSize +
+         swept_threads_ * kThreadStorageBytes;
 }
 
 size_t Sampler::MappedBytes() const { return 2 * program_->rodata->settings.ring_size; }

@@ -9,6 +9,7 @@
 #include "daemon/sampler/cpu_events.h"
 #include "daemon/sampler/kernel_counts.h"
 #include "daemon/sampler/record_sink.h"
+#include "daemon/sampler/runtime_programs.h"
 
 struct bpf_map;
 struct ring_buffer;
@@ -43,6 +44,9 @@ class Sampler final : private process::RuntimeCapture {
   // Whether threads have changed cgroup which only a sweep will find.
   bool sweep_wanted() const { return sweep_wanted_; }
 
+  // Whether a runtime has been seen whose frames cannot be captured just yet.
+  bool loading() const { return runtime_programs_.loading(); }
+
   Result<> SetRates(int frequency, int wait_stacks_per_second);
   Result<> SetBurst(int frequency, const BurstFilter& filter);
   // Keeps the timer out of step with periodic work. Call it last before sleeping, as no sample comes for a period after
@@ -76,6 +80,7 @@ class Sampler final : private process::RuntimeCapture {
   BpfObject program_;
   RecordSink& sink_;
   UniqueFd epoll_;
+  RuntimePrograms runtime_programs_{program_, epoll_.get()};
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   std::optional<CpuEvents> events_;
   SideBandBatch side_band_;

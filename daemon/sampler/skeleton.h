@@ -5,3 +5,4 @@
 
 #include <bpf/bpf.h>
 #include <collector.skel.h>
+#include <with_runtimes.skel.h>

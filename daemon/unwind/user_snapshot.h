@@ -56,6 +56,7 @@ struct UserSnapshot {
   SavedFrame saved_frame;
   AbiImage image{};
   std::span<const std::byte> trailer;  // an AbiTrailer from the process's runtime, or empty
+  bool of_holder = false;              // the stack wanted is that of the trailer's holder, which has only script frames
 };
 
 }  // namespace profd::unwind

@@ -54,7 +54,8 @@ class UserStacks::Impl {
     if (!program) return stacks_.Intern({}, WhyUnknown(snapshot));
     if (!std::exchange(program->prepared, true)) Prepare(*program, snapshot);
     ProgramCode code(binaries_, *program, snapshot.tid, snapshot.time);
-    if (sites_.InternPlainStack(snapshot, code, stack_)) return stacks_.Intern(stack_, Cut::kNone);
+    if (!snapshot.of_holder && sites_.InternPlainStack(snapshot, code, stack_))
+      return stacks_.Intern(stack_, Cut::kNone);
     Unwind(program, snapshot);
     if (walk_.cut == Cut::kWaiting && waiting_bytes_ + WaitingCopy::BytesFor(snapshot) <= waiting_limit_) {
       return Enqueue(program, snapshot);

@@ -25,6 +25,21 @@ std::string WithPid(const Dictionary& names, const Task& task) {
   return task.pid == 0 ? std::string(CommandOf(names, task)) : fmt::format("{} {}", task.pid, CommandOf(names, task));
 }
 
+// The script function that had the global lock, as its holder is always of the waiter's own process.
+StringId HolderOf(const Dictionary& names, const SampleKey& key) {
+  if (key.reason != WaitReason::kGil) return StringId::kEmpty;
+  for (const FrameId frame : names[key.waker_stack]) {
+    if (names[frame].kind == FrameKind::kScript) return names[frame].function;
+  }
+  return StringId::kEmpty;
+}
+
+std::string WakerName(const Dictionary& names, const SampleKey& key) {
+  const StringId holder = HolderOf(names, key);
+  const std::string process = WithPid(names, names[key.waker]);
+  return holder == StringId::kEmpty ? process : fmt::format("{}, in {}", process, names[holder]);
+}
+
 }  // namespace
 
 const Label<Task>* TaskLabelOf(GroupKey key) {
@@ -52,7 +67,7 @@ std::string GroupName(const Dictionary& names, const SampleKey& key, GroupKey by
   if (by == By("thread") && task.thread != StringId::kEmpty) return names.ThreadLabel(key.task);
   if (by == By("pid")) return WithPid(names, task);
   if (by == By("command")) return std::string(CommandOf(names, task));
-  if (by == By("waker")) return WithPid(names, names[key.waker]);
+  if (by == By("waker")) return WakerName(names, key);
   if (by == By("reason") && key.reason == WaitReason::kNone) return std::string(kRunningReason);
   if (const auto* label = TaskLabelOf(by)) return ValueOrNone(*label, task, names);
   if (const auto* label = SampleLabelOf(by)) return ValueOrNone(*label, WithOwner(names, key), names);
@@ -61,7 +76,7 @@ std::string GroupName(const Dictionary& names, const SampleKey& key, GroupKey by
 
 uint64_t GroupIdentity(const Dictionary& names, const SampleKey& key, GroupKey by) {
   if (const auto* label = SampleLabelOf(by)) return static_cast<uint32_t>(label->get(WithOwner(names, key)));
-  if (by == By("waker")) return Index(key.waker);
+  if (by == By("waker")) return Index(HolderOf(names, key)) << 32U | Index(key.waker);
   return key.task == TaskId::kNone ? Index(TaskOf(names, key).process) << 32U : Index(key.task);
 }
 

@@ -19,10 +19,12 @@ void CapturedInterpreter::Ask(const unwind::CodePoint& point, const Ticket& tick
 
 void CapturedInterpreter::SpliceRuns(const unwind::UserSnapshot& snapshot, const Trailer& trailer, unwind::Walk& walk,
                                      std::string_view evaluator) {
+  constexpr uint32_t kMaxLine = 1U << 24;
   constexpr uint32_t kBeyondTheWalk = INT32_MAX;
   if (trailer.frames.empty()) return;
   const bool cut = walk.cut != unwind::Cut::kNone;
-  if (!cut && std::ranges::count(walk.frames, target().module.binary, &unwind::CodePoint::binary) == 0) return;
+  const bool inside = std::ranges::count(walk.frames, target().module.binary, &unwind::CodePoint::binary) != 0;
+  if (!cut && !inside && !snapshot.of_holder) return;
   static thread_local std::vector<AbiScriptFrame> frames;
   frames.assign(trailer.frames.begin(), trailer.frames.end());
   frames.back().code = kAbiEndsRun;

@@ -9,8 +9,6 @@ namespace profd::runtime {
 // line, and its code says whether it ends a run: the frames that one call of the evaluator is running.
 class CapturedInterpreter : public Interpreter {
  public:
-  static constexpr uint32_t kMaxLine = 1U << 24;  // higher positions are free for markers
-
   CapturedInterpreter(Target target, const CaptureLayout& capture)
       : Interpreter(std::move(target), {}), capture_(capture) {}
 

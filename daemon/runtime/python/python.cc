@@ -12,8 +12,7 @@ constexpr std::string_view kEvaluator = "_PyEval_EvalFrameDefault";
 constexpr auto kExports = std::to_array<std::string_view>(
     {"Py_GetVersion", "Py_Version", "_PyRuntime", "PyCMethod_New", "Py_NewRef", "_Py_ForgetReference", kEvaluator});
 
-constexpr uint32_t kHolderPosition = 1U << 30;  // beyond any instruction
-constexpr uint64_t kCollectorStateSize = 208;   // before its flag, with the heads of the generations
+constexpr uint64_t kCollectorStateSize = 208;  // before its flag, with the heads of the generations
 
 class Python final : public Interpreter {
  public:
@@ -32,26 +31,13 @@ class Python final : public Interpreter {
       const auto caller = std::ranges::find(walk.frames, target().module.binary, &unwind::CodePoint::binary);
       const auto script =
           std::ranges::find_if(walk.frames, [](const auto& frame) { return frame.runtime.has_value(); });
-      walk.frames.insert(std::min(caller, script), GilFrame(trailer.facts[kAbiPythonGilHolder]));
+      walk.frames.insert(std::min(caller, script), target().host.Marker("[GIL]"));
     } else if (trailer.facts[kAbiPythonCollector] != 0) {
       MarkCollection(snapshot, trailer.facts[kAbiPythonCollector], walk);
     }
   }
 
-  void Ask(const unwind::CodePoint& point, const Ticket& ticket) override {
-    if (!point.runtime || point.runtime->position != kHolderPosition) return Interpreter::Ask(point, ticket);
-    const FunctionName* holder = target().host.names().Find(point.offset);
-    const unwind::RuntimeFrame frame{
-        .function = holder != nullptr ? fmt::format("[GIL held by {}]", Describe(*holder).function) : "[GIL]",
-        .kind = FrameKind::kMarker};
-    target().host.Answer(ticket, {&frame, 1});
-  }
-
  private:
-  static unwind::CodePoint GilFrame(uint64_t holder) {
-    return {.offset = (holder & kAbiKeyOfAddresses) == 0 ? holder : 0, .runtime = {{kHolderPosition, /*shared=*/true}}};
-  }
-
   unwind::RuntimeFrame Describe(const FunctionName& function) const override {
     return FrameInFile(function.file, function.name, "__");
   }

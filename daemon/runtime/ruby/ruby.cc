@@ -33,24 +33,16 @@ class Ruby final : public CapturedInterpreter {
     if (state != kAbiRubyCollecting || place == walk.frames.end()) {
       place = std::min(place, std::ranges::find(walk.frames, target().module.binary, &unwind::CodePoint::binary));
     }
-    walk.frames.insert(place,
-                       {.offset = trailer.facts[kAbiRubyStateKey], .runtime = {{kMaxLine + state, /*shared=*/true}}});
-  }
-
-  void Ask(const unwind::CodePoint& point, const Ticket& ticket) override {
-    if (!point.runtime || point.runtime->position < kMaxLine) return CapturedInterpreter::Ask(point, ticket);
-    const FunctionName* function = target().host.names().Find(point.offset);
-    const unwind::RuntimeFrame frame{.function = MarkerOf(point.runtime->position - kMaxLine, function),
-                                     .kind = FrameKind::kMarker};
-    target().host.Answer(ticket, {&frame, 1});
+    walk.frames.insert(place, target().host.Marker(MarkerOf(state, trailer.facts[kAbiRubyStateKey])));
   }
 
  private:
-  std::string MarkerOf(uint32_t state, const FunctionName* function) const {
+  std::string_view MarkerOf(uint32_t state, uint64_t key) const {
     if (state == kAbiRubyCollecting) return "[garbage collection]";
     if (state == kAbiRubyInMutex) return "[Mutex]";
-    if (state == kAbiRubyAsleep) return std::string(SleepMarker(function != nullptr ? function->owner : ""));
-    return function != nullptr ? fmt::format("[GVL held by {}]", Describe(*function).function) : "[GVL]";
+    if (state == kAbiRubyInGvl) return "[GVL]";
+    const FunctionName* sleeper = target().host.names().Find(key);
+    return SleepMarker(sleeper != nullptr ? std::string_view(sleeper->owner) : "");
   }
 
   // As Ruby 3.4 does in a backtrace: "block in Cart#total". The file stands in for a class that is missing.

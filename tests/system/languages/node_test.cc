@@ -7,11 +7,11 @@ using testing::HasSubstr;
 
 constexpr const char* kNode = "/usr/bin/node";
 
-class Node : public Profiled {
+class Node : public Scripted {
  protected:
   void SetUp() override {
     PROFD_REQUIRE(Exists(kNode), "nodejs is not installed");
-    Profiled::SetUp();
+    Scripted::SetUp();
   }
   std::string Yaml() const override { return std::string(kYaml); }
 };

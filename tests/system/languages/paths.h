@@ -3,9 +3,27 @@
 #include <map>
 
 #include "tests/support/truth.h"
+#include "tests/support/wait.h"
 #include "tests/system/stacks/chains.h"
 
 namespace profd::test {
+
+// Has the daemon load the programs that read runtimes, which it does when it first sees one.
+inline void ShowARuntime(const Daemon& daemon) {
+  EXPECT_TRUE(WaitUntil([&] {
+    daemon.cgroup().Run({"/usr/bin/python3", "-c", "sum(range(999999))"});
+    return daemon.Dump().Under("<string>:<module>_[j]") > 0;
+  }));
+}
+
+class Scripted : public Profiled {
+ protected:
+  void SetUp() override {
+    const bool first = !daemon;
+    Profiled::SetUp();
+    if (first && daemon) ShowARuntime(*daemon);
+  }
+};
 
 // For a workload that prints the CPU time of each of its call paths. Each has its share of the profile within three
 // points, nearly all of their time is there, and nearly all stacks are whole.

@@ -5,7 +5,7 @@ namespace {
 
 constexpr const char* kPhp = "/usr/bin/php8.2";
 
-using Php = Profiled;
+using Php = Scripted;
 
 TEST_F(Php, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectPhpShopIsRecorded(kPhp); }
 

@@ -60,9 +60,13 @@ inline void ExpectConvoyIsExplained(const std::string& python) {
     return stack.Has("convoy.py:serve_[j]");
   });
   // It sleeps for half a millisecond, and then waits for five.
-  EXPECT_GT(serving.Under("[GIL held by convoy.py:crunch]"), 0.6 * serving.Total()) << serving;
-  EXPECT_GT(recording.Dump({"--type", "blocked", "--reason", "gil"}).Under("convoy.py:serve_[j]"),
-            0.6 * serving.Total());
+  const Folded convoy = recording.Dump({"--type", "blocked", "--reason", "gil", "--wakers"});
+  EXPECT_GT(convoy.Under("convoy.py:serve_[j]"), 0.6 * serving.Total());
+  EXPECT_GT(convoy.UnderPath({"convoy.py:serve_[j]", "[GIL]", "--", "convoy.py:crunch_[j]", "convoy.py:report_[j]"}),
+            0.9 * convoy.Under("convoy.py:serve_[j]"))
+      << convoy;
+  const Command by_waker = {"top", "--type", "blocked", "--reason", "gil", "--by", "waker"};
+  EXPECT_THAT(recording.Profctl(by_waker).out, testing::HasSubstr(" convoy.py, in convoy.py:crunch"));
   const Folded running = recording.Dump();
   EXPECT_GT(running.UnderPath({"convoy.py:tidy_[j]", "[garbage collection]"}), 160'000) << running;
   EXPECT_EQ(running.UnderPath({"convoy.py:crunch_[j]", "[garbage collection]"}), 0) << running;

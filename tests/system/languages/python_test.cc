@@ -7,7 +7,7 @@ using testing::HasSubstr;
 
 constexpr const char* kPython = "/usr/bin/python3";
 
-using Python = Profiled;
+using Python = Scripted;
 
 TEST_F(Python, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectShopIsRecorded(kPython); }
 
@@ -66,6 +66,7 @@ TEST(PythonBeforeTheDaemon, IsNamedRunningAndAsleep) {
   const Child sleeper = stuck.Start({kPython, PythonScript("stuck.py")});
   ASSERT_TRUE(shop.WaitForOutput("ready") && sleeper.WaitForOutput("ready"));
   daemon.Start();
+  daemon.Dump();  // by now, its runtime is known
   shop.Send("\n");
   const Truth truth = ParseTruth(shop.Wait().out);
   ExpectShopsShares(daemon.Dump({"--cgroup", busy.path()}), truth);
@@ -82,6 +83,24 @@ TEST(PythonBeforeTheDaemon, IsNamedRunningAndAsleep) {
   EXPECT_LT(table.find("stuck.py:take"), table.find("stuck.py:nap")) << table;
   EXPECT_THAT(table, testing::ContainsRegex("[0-9] m?s +futures/ +thread.py:_worker"));  // in the column of idle time
   EXPECT_THAT(table, testing::ContainsRegex("- +python/ +stuck.py:take"));
+}
+
+TEST(RuntimePrograms, AreLoadedOnlyOnceARuntimeIsSeenAndThenCountNothingTwice) {
+  PROFD_REQUIRE_BPF();
+  const Daemon daemon({.yaml = std::string(kFastSampling)});
+  ASSERT_TRUE(daemon.cgroup().Run({Workload("busy"), "0.05"}).ok());
+  daemon.Dump();
+  EXPECT_THAT(daemon.Profctl({"status", "--json"}).out, HasSubstr("loaded when a runtime is first seen"));
+
+  const Cgroup native(daemon.cgroup(), "native");
+  Child waits = native.Start({Workload("waits"), "2"});
+  ShowARuntime(daemon);
+  EXPECT_THAT(daemon.Profctl({"status", "--json"}).out, HasSubstr("captured in BPF"));
+  const Truth truth = ParseTruth(waits.Wait().out);
+  const Folded woken = daemon.Dump({"--cgroup", native.path(), "--type", "offcpu", "--wakers"});
+  EXPECT_NEAR(woken.UnderPath({"wait_on_socket", "--", "feed_socket"}), truth.at("wait_on_socket"),
+              0.1 * truth.at("wait_on_socket"))
+      << woken;
 }
 
 TEST(PythonTurnedOff, KeepsItsNativeFrames) {

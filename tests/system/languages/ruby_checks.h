@@ -46,12 +46,9 @@ inline void ExpectRubysWaitsAreExplained(const Command& ruby) {
     const Folded waits = recording.Dump({"--type", "blocked", "--idle", "--reason", reason});
     EXPECT_GT(waits.Under("Object#" + method + "_[j]"), 150'000) << method << "\n" << all;
   }
-  // By a marker or by the waker.
   const Folded convoy = recording.Dump({"--type", "blocked", "--reason", "gil", "--wakers"});
-  EXPECT_GT(convoy.Sum([](const FoldedStack& stack) {
-    return stack.Has("Object#serve_[j]") && stack.Mentions("Object#crunch");
-  }),
-            100'000)
+  EXPECT_GT(convoy.UnderPath({"Object#serve_[j]", "[GVL]", "--", "Object#crunch_[j]", "stuck.rb:<main>_[j]"}),
+            0.7 * convoy.Under("Object#serve_[j]"))
       << convoy;
   EXPECT_GT(all.UnderPath({"Object#work_[j]", "[Queue]"}), 150'000) << all;
   // The column of idle time comes before the module.

@@ -5,7 +5,7 @@ namespace {
 
 constexpr const char* kRuby = "/usr/bin/ruby3.1";
 
-using Ruby = Profiled;
+using Ruby = Scripted;
 
 TEST_F(Ruby, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectRubyShopIsRecorded({kRuby}); }
 

@@ -12,6 +12,10 @@ def crunch():
             pass
 
 
+def report():
+    crunch()
+
+
 def serve():
     for _ in range(100):
         time.sleep(0.0005)
@@ -25,7 +29,7 @@ def tidy():
     return heap
 
 
-thread = threading.Thread(target=crunch)
+thread = threading.Thread(target=report)
 thread.start()
 serve()
 done = True

@@ -39,7 +39,14 @@ struct AbiScriptFrame {
   __u32 position;  // within the function, from 1; 0 if unknown
 };
 
-enum { kAbiMoreFrames = 1 };  // the outer frames are missing
+enum { kAbiMoreFrames = 1 };  // the outer frames are missing: the holder's, if there is one
+
+// Another thread of the process, which has the runtime's global lock while this one waits for it.
+struct AbiHolder {
+  __s32 tid;          // 0 if there is none
+  __u32 first_frame;  // its frames follow the thread's own
+  char name[kAbiCommSize];
+};
 
 // Ends a stack record. Only `frame_count` frames are sent, innermost first.
 struct AbiTrailer {
@@ -47,6 +54,7 @@ struct AbiTrailer {
   __u16 frame_count;
   __u16 flags;
   __u64 facts[3];  // the runtime's own
+  struct AbiHolder holder;
   struct AbiScriptFrame frames[kAbiMaxScriptFrames];
 };
 

@@ -45,7 +45,6 @@ struct AbiPythonLayout {
 
 enum AbiPythonFact {
   kAbiPythonInGil,      // the thread is in a system call on one of the GIL's futexes
-  kAbiPythonGilHolder,  // then, the key of the function that another thread which has it is running
   kAbiPythonCollector,  // the address of the collector's flag, while some thread is collecting
 };
 

@@ -35,7 +35,7 @@ struct AbiRubyLayout {
 
 enum AbiRubyFact {
   kAbiRubyState,
-  kAbiRubyStateKey,  // of the function that has the GVL, or of the method that sleeps
+  kAbiRubyStateKey,  // of the method that sleeps
 };
 
 enum AbiRubyState { kAbiRubyPlain, kAbiRubyCollecting, kAbiRubyInGvl, kAbiRubyInMutex, kAbiRubyAsleep };
