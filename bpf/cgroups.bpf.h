@@ -92,8 +92,9 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u64 hierarchy, u32 scratch_slot, i
   if (send) {
     record->header = header_of(kAbiCgroup, 0);
     record->id = id;
-    learnt.sent =
-        bpf_ringbuf_output(&ring, record, sizeof(*record), wake_flag()) == 0 || spill(&spilled_cgroups, id, record);
+    // A new container's names must be read while it lasts.
+    u64 wake = known && known->sent ? wake_flag() : BPF_RB_FORCE_WAKEUP;
+    learnt.sent = bpf_ringbuf_output(&ring, record, sizeof(*record), wake) == 0 || spill(&spilled_cgroups, id, record);
     if (!learnt.sent) count_loss(kAbiNoticeLost);
   }
   bpf_map_update_elem(&known_cgroups, &id, &learnt, BPF_ANY);

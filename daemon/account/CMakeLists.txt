@@ -1,1 +1,1 @@
-profd_library(account profd_query profd_sampler profd_unwind profd_symbols)
+profd_library(account profd_container profd_query profd_sampler profd_unwind profd_symbols)

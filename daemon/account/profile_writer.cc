@@ -36,7 +36,12 @@ Task ProfileWriter::InCgroup(uint64_t cgroup) {
     task->second = {.cgroup = names.Intern(entry->path),
                     .unit = names.Intern(entry->labels.unit),
                     .container = names.Intern(entry->labels.container),
-                    .pod = names.Intern(entry->labels.pod)};
+                    .container_name = names.Intern(entry->labels.container_name),
+                    .image = names.Intern(entry->labels.image),
+                    .pod = names.Intern(entry->labels.pod),
+                    .pod_name = names.Intern(entry->labels.pod_name),
+                    .pod_namespace = names.Intern(entry->labels.pod_namespace),
+                    .workload = names.Intern(entry->labels.workload)};
   }
   return task->second;
 }

@@ -2,24 +2,11 @@
 
 #include <unistd.h>
 
-#include <ctime>
 #include <sstream>
 
 #include "profd/base/file.h"
 
 namespace profd::collect {
-namespace {
-
-Duration ReadClock(clockid_t clock) {
-  timespec time{};
-  clock_gettime(clock, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
-
-}  // namespace
-
-Duration ProcessCpuTime() { return ReadClock(CLOCK_PROCESS_CPUTIME_ID); }
-Duration ThreadCpuTime() { return ReadClock(CLOCK_THREAD_CPUTIME_ID); }
 
 size_t ResidentBytes() {
   size_t mapped = 0;

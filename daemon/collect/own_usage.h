@@ -2,12 +2,10 @@
 
 #include <cstddef>
 
-#include "profd/base/clock.h"
+#include "profd/base/cpu_clock.h"
 
 namespace profd::collect {
 
-Duration ProcessCpuTime();
-Duration ThreadCpuTime();
 size_t ResidentBytes();
 
 }  // namespace profd::collect

@@ -32,6 +32,7 @@ void Symbolizer::Poll(MonoTime delivered_until) {
   user_->Poll(delivered_until);
   kernel_->Poll();
   commands_.Poll(delivered_until);
+  cgroups_.Poll();
   binaries_->Flush();
   if (delivered_until < next_forgetting_) return;
   user_->ForgetBefore(delivered_until - kLongestCopy);

@@ -1,7 +1,10 @@
 #include "daemon/process/cgroup_labels.h"
 
+#include <re2/re2.h>
+
 #include <algorithm>
 #include <array>
+#include <boost/algorithm/string/replace.hpp>
 
 #include "profd/base/text.h"
 
@@ -54,15 +57,36 @@ std::string PodOf(std::string_view name) {
   return digits == kUidDigits && digits + dashes == uid.size() ? uid : std::string();
 }
 
+// LXC and systemd-nspawn put a container's name in its cgroup. `before` and `after` are the parts beside `name`.
+std::string NamedContainerOf(std::string_view before, const std::string& name, std::string_view after) {
+  static const RE2 kLxc(R"(lxc\.payload\.(.+))");
+  static const RE2 kNspawnService(R"(systemd-nspawn@(.+)\.service)");
+  static const RE2 kMachineScope(R"((?:machine-)?(.+)\.scope)");
+  if (before == "lxc" || before == "lxc.payload") return name;
+  std::string found;
+  if (RE2::FullMatch(name, kLxc, &found) || after != "payload") return found;
+  if (!RE2::FullMatch(name, kNspawnService, &found) && before == "machine.slice") {
+    RE2::FullMatch(name, kMachineScope, &found);
+  }
+  return boost::replace_all_copy(found, R"(\x2d)", "-");
+}
+
 }  // namespace
 
 CgroupLabels LabelsOfCgroup(std::string_view path) {
   const std::vector<std::string_view> names = Split(path, '/');
   CgroupLabels labels{.unit = std::string(UnitOf(names))};
   // Where containers nest, the innermost wins.
-  for (const std::string_view name : names) {
-    if (const std::string_view container = ContainerOf(name); !container.empty()) labels.container = container;
-    if (std::string pod = PodOf(name); !pod.empty()) labels.pod = std::move(pod);
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string_view before = i > 0 ? names[i - 1] : "";
+    const std::string_view after = i + 1 < names.size() ? names[i + 1] : "";
+    if (const std::string_view id = ContainerOf(names[i]); !id.empty()) {
+      labels.container = id;
+      labels.container_name.clear();
+    } else if (const std::string name = NamedContainerOf(before, std::string(names[i]), after); !name.empty()) {
+      labels.container = labels.container_name = name;
+    }
+    if (std::string pod = PodOf(names[i]); !pod.empty()) labels.pod = std::move(pod);
   }
   return labels;
 }

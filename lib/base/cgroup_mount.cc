@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "profd/base/file.h"
+#include "profd/base/host.h"
 #include "profd/base/text.h"
 
 namespace profd {
@@ -18,6 +19,13 @@ std::string UnescapeMountPath(std::string_view field) {
   boost::replace_all(path, R"(\012)", "\n");
   boost::replace_all(path, R"(\134)", "\\");
   return path;
+}
+
+// A container that sees the machine's processes must name cgroups as the machine does, though it has only its own.
+bool SeesOnlyItsOwnCgroups() {
+  struct stat ours {};
+  struct stat machines {};
+  return stat("/proc/self/ns/cgroup", &ours) == 0 && stat("/proc/1/ns/cgroup", &machines) == 0 && ours.st_ino != machines.st_ino;
 }
 
 }  // namespace
@@ -36,7 +44,7 @@ std::string CgroupMountIn(std::string_view mountinfo) {
 }
 
 Result<std::string> CgroupMountPoint() {
-  const Result<std::string> mountinfo = ReadFile("/proc/self/mountinfo");
+  const Result<std::string> mountinfo = ReadFile(SeesOnlyItsOwnCgroups() ? "/proc/1/mountinfo" : "/proc/self/mountinfo");
   PROFD_TRY(mountinfo);
   std::string mount = CgroupMountIn(*mountinfo);
   if (mount.empty()) return Fail("cgroup v2 is not mounted; mount it with: mount -t cgroup2 none DIRECTORY");
@@ -47,10 +55,11 @@ Result<uint64_t> CgroupId(std::string_view path) {
   const Result<std::string> mount = CgroupMountPoint();
   PROFD_TRY(mount);
   const std::string given = path.starts_with('/') ? std::string(path) : fmt::format("/{}", path);
-  const std::string folder = (given + "/").starts_with(*mount + "/") ? given : *mount + given;
+  const std::string host(SeesOnlyItsOwnCgroups() ? kHostRoot : "");
+  const std::string folder = host + ((given + "/").starts_with(*mount + "/") ? given : *mount + given);
   struct stat root {};
   struct stat status {};
-  if (stat(mount->c_str(), &root) != 0) return FailErrno(*mount);
+  if (stat((host + *mount).c_str(), &root) != 0) return FailErrno(*mount);
   const bool found = stat(folder.c_str(), &status) == 0;
   if (!found && errno != ENOENT && errno != ENOTDIR) return FailErrno(folder);
   if (!found || !S_ISDIR(status.st_mode) || status.st_dev != root.st_dev) {

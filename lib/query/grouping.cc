@@ -1,6 +1,7 @@
 #include "profd/query/grouping.h"
 
 #include "lib/query/matching.h"
+#include "profd/query/full_name.h"
 #include "profd/query/selection.h"
 #include "profd/query/stack_edits.h"
 
@@ -16,9 +17,8 @@ constexpr auto LabelsByKey(const std::array<Label<Owner>, N>& labels) {
   return by_key;
 }
 
-template <typename Owner>
-std::string ValueOrNone(const Label<Owner>& label, const Owner& owner, const Dictionary& names) {
-  return label.IsSet(owner) ? ValueOf(label, owner, names) : std::string(kNoName);
+std::string ValueOrNone(const Label<SampleKey>& label, const SampleKey& key, const Dictionary& names) {
+  return label.IsSet(key) ? ValueOf(label, key, names) : std::string(kNoName);
 }
 
 std::string WithPid(const Dictionary& names, const Task& task) {
@@ -69,7 +69,10 @@ std::string GroupName(const Dictionary& names, const SampleKey& key, GroupKey by
   if (by == By("command")) return std::string(CommandOf(names, task));
   if (by == By("waker")) return WakerName(names, key);
   if (by == By("reason") && key.reason == WaitReason::kNone) return std::string(kRunningReason);
-  if (const auto* label = TaskLabelOf(by)) return ValueOrNone(*label, task, names);
+  if (const auto* label = TaskLabelOf(by)) {
+    const Label<Task>& shown = ShownLabel(*label, task);
+    return shown.IsSet(task) ? Spell(names, FullNameOf(shown, task)) : std::string(kNoName);
+  }
   if (const auto* label = SampleLabelOf(by)) return ValueOrNone(*label, WithOwner(names, key), names);
   return "[no stack]";
 }

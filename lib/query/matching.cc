@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "lib/query/image_name.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
+#include "profd/query/full_name.h"
 
 namespace profd {
 namespace {
@@ -11,6 +13,11 @@ namespace {
 // The daemon has a name's own bytes, and a recording has them cleaned.
 bool IsSameName(std::string_view wanted, std::string_view name) {
   return wanted == name || ValidUtf8(wanted) == ValidUtf8(name);
+}
+
+// Whether `wanted` is the whole of "a/b/c", or what follows one of its slashes.
+bool IsEndOfPath(std::string_view wanted, std::string_view path) {
+  return path.ends_with(wanted) && (path.size() == wanted.size() || path[path.size() - wanted.size() - 1] == '/');
 }
 
 bool IsMatch(Match match, std::string_view wanted, std::string_view name) {
@@ -26,6 +33,9 @@ bool IsMatch(Match match, std::string_view wanted, std::string_view name) {
       return leads && (rest.empty() || rest == ".service");
     case Match::kPrefix:
       return leads;
+    case Match::kImage:
+      return IsEndOfPath(wanted, name) || IsEndOfPath(wanted, name.substr(0, name.find('@'))) ||
+             IsEndOfPath(wanted, RepositoryOf(name));
     case Match::kModule:
       if (wanted != name && wanted.ends_with(".ko")) wanted.remove_suffix(3);
       return std::ranges::equal(wanted, name, [](char a, char b) { return a == b || (a == '-' && b == '_'); });
@@ -43,6 +53,15 @@ bool Allows(const LabelFilter<Owner>& filter, const Owner& owner, const Dictiona
          std::ranges::any_of(filter.texts, [&](std::string_view wanted) {
            return IsMatch(label.match, wanted, names[label.Text(owner)]);
          });
+}
+
+// By its name, with as much of its pod and namespace as is given, or by the start of its id.
+bool NamesContainerOrPod(std::string_view wanted, const Label<Task>& label, const Task& task, const Dictionary& names) {
+  constexpr size_t kShortestId = 4;  // or else "db" would also select one container in 256
+  const Label<Task>& shown = ShownLabel(label, task);
+  if (IsEndOfPath(wanted, Spell(names, FullNameOf(shown, task)))) return true;
+  return shown.Text(task) != label.Text(task) && wanted.size() >= kShortestId &&
+         names[label.Text(task)].starts_with(wanted);
 }
 
 template <typename Owner>
@@ -130,6 +149,10 @@ Task TaskOf(const Dictionary& names, const SampleKey& key) {
 }
 
 bool Matcher::Matches(const LabelFilter<Task>& filter, const Task& task) const {
+  const Label<Task>& label = *filter.label;
+  if (&ShownLabel(label, task) != &label || (label.name == "workload" && label.IsSet(task))) {
+    return std::ranges::any_of(filter.texts, [&](std::string_view wanted) { return NamesContainerOrPod(wanted, label, task, names_); });
+  }
   if (Allows(filter, task, names_)) return true;
   // A name may also be given as a table shows it.
   if (filter.label->name == "command")

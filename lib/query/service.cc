@@ -27,7 +27,7 @@ bool IsRandomName(const std::string& name) {
 
 // Schedulers and systemd end a name with a uuid, a hash or a counter.
 std::string WithoutSerials(std::string name) {
-  static const RE2 kSerial(R"(-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|-[a-z]?([0-9a-f]{12,}|[0-9]+)\b)");
+  static const RE2 kSerial(R"(-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b|-[a-z]?([0-9a-f]{12,}|[0-9]+)\b|_[0-9]+$)");
   RE2::GlobalReplace(&name, kSerial, "");
   return name;
 }

@@ -1,1 +1,1 @@
-profd_library(metrics profd_profile)
+profd_library(metrics profd_query)

@@ -16,7 +16,7 @@ constexpr Duration kBusyAtLeast = std::chrono::milliseconds(20);
 
 }  // namespace
 
-void NamedCounters::Add(StringId name, size_t column, Duration time, bool on_cpu) {
+void NamedCounters::Add(const FullName& name, size_t column, Duration time, bool on_cpu) {
   if (time <= Duration::zero()) return;
   Gathered& gathered = slice_[name];
   gathered.time[column] += time;
@@ -26,12 +26,12 @@ void NamedCounters::Add(StringId name, size_t column, Duration time, bool on_cpu
 void NamedCounters::EndSlice(const Dictionary& names, Duration observed, size_t max_names, bool settles) {
   if (settles) observed_ += observed;
   std::map<Counters*, std::array<double, kColumns>> so_far;
-  std::vector<std::pair<StringId, Gathered>> busiest_first(slice_.begin(), slice_.end());
+  std::vector<std::pair<FullName, Gathered>> busiest_first(slice_.begin(), slice_.end());
   slice_ = decltype(slice_)();
   std::ranges::sort(busiest_first, std::greater(), [](const auto& entry) { return entry.second.cpu; });
   for (const auto& [id, gathered] : busiest_first) {
     const bool busy = gathered.cpu >= std::max(observed / kBusyDivisor, kBusyAtLeast);
-    Counters& counters = PlaceFor(ValidUtf8(id == StringId::kEmpty ? kNoName : names[id]), busy, max_names);
+    Counters& counters = PlaceFor(id == FullName{} ? std::string(kNoName) : ValidUtf8(Spell(names, id)), busy, max_names);
     for (size_t column = 0; column < kColumns; ++column) so_far[&counters][column] += Seconds(gathered.time[column]);
     counters.last_seen = observed_;
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "profd/base/clock.h"
-#include "profd/profile/dictionary.h"
+#include "profd/query/full_name.h"
 
 namespace profd::metrics {
 
@@ -39,7 +39,7 @@ class NamedCounters {
   };
 
   // Gathers one slice, with names from its dictionary. `on_cpu` time is what earns a place when few are left.
-  void Add(StringId name, size_t column, Duration time, bool on_cpu);
+  void Add(const FullName& name, size_t column, Duration time, bool on_cpu);
   void EndSlice(const Dictionary& names, Duration observed, size_t max_names, bool settles = true);
 
   // The names are valid UTF-8.
@@ -54,7 +54,7 @@ class NamedCounters {
   Counters& PlaceFor(std::string name, bool busy, size_t max_names);
   void DropAbsent(size_t max_names);
 
-  boost::unordered_flat_map<StringId, Gathered> slice_;
+  boost::unordered_flat_map<FullName, Gathered> slice_;
   std::map<std::string, Counters, std::less<>> rows_;
   Duration observed_{};
 };

@@ -50,7 +50,7 @@ void TimeMetrics::AddThread(const Task& task, const ThreadTotals& totals) {
   const auto add = [&](Spent spent, Duration time) {
     for (size_t i = 0; i < kTaskLabels.size(); ++i) {
       if (!kTaskLabels[i].reaches_metrics) continue;
-      by_label_[i].Add(kTaskLabels[i].Text(task), Index(spent), time, spent < Spent::kRunnable);
+      by_label_[i].Add(FullNameOf(kTaskLabels[i], task), Index(spent), time, spent < Spent::kRunnable);
     }
   };
   if (task.kind == TaskKind::kUser) {
@@ -76,10 +76,10 @@ void TimeMetrics::Revise(const Profile& window, bool settles) {
     }
     if (key.type != SampleType::kCpu) continue;
     contexts[Index(key.context)] += Seconds(time);
-    modules_.Add(key.owner, 0, time, true);
+    modules_.Add({key.owner}, 0, time, true);
     if (key.cause_kind == CauseKind::kNone) continue;
     const bool known = key.cause_kind == CauseKind::kProcess || key.cause_kind == CauseKind::kCgroup;
-    causes_.Add(known ? so_far.names[key.cause].unit : StringId::kEmpty, Index(key.cause_kind), time, true);
+    causes_.Add({known ? so_far.names[key.cause].unit : StringId::kEmpty}, Index(key.cause_kind), time, true);
   }
   for (size_t i = 0; i < blocked.size(); ++i) blocked_[i].Set(blocked[i], settles);
   for (size_t i = 0; i < contexts.size(); ++i) contexts_[i].Set(contexts[i], settles);

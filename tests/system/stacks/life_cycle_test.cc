@@ -87,6 +87,23 @@ TEST_F(LifeCycle, AContainersProgramIsNotMistakenForTheHostsAtThatPath) {
       AlwaysThrough(Profile({"unshare", "--mount", "--pid", "--fork", "sh", "-c", script, dir.path()}), kTwinChain));
 }
 
+TEST_F(LifeCycle, AContainerThatLivesAFifthOfASecondHasItsName) {
+  // As the first process of a pid namespace, the daemon takes its own files for the machine's.
+  const TempDir files;
+  Daemon own({.wrapper = {"unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c",
+                                R"(mount --bind "$0" /var/lib && exec "$@")", files.path()}});
+  const std::string beside_it = "--pid=/proc/" + std::to_string(own.process().pid()) + "/ns/pid_for_children";
+  const std::vector<std::string> names = {"a-job", "b-job", "c-job", "d-job"};
+  for (const std::string& name : names) {
+    const std::string id(64, name[0]);
+    const std::string file = files.Write("docker/containers/" + id + "/config.v2.json", R"({"Name": "/)" + name + "\"}");
+    ASSERT_TRUE(Cgroup(own.cgroup(), "docker-" + id + ".scope").Run({"nsenter", beside_it, "sleep", "0.2"}).ok());
+    ASSERT_EQ(unlink(file.c_str()), 0);
+  }
+  const Outcome top = own.Profctl({"top", "--by", "container", "--type", "wall", "--idle", "--since", "1m"});
+  for (const std::string& name : names) EXPECT_NE(top.out.find(name), std::string::npos) << top;
+}
+
 TEST_F(LifeCycle, AContainersTimeIsFoundByItsUnitAndItsIdAndCarriesItsPod) {
   const std::string id(64, 'c');
   const Cgroup pod(*cgroup, "kubepods-pod1f2e3d4c_5b6a_4798_8a7b_6c5d4e3f2a1b.slice");

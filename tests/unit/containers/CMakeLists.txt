@@ -1,0 +1,1 @@
+profd_test(unit containers profd_account profd_metrics)
