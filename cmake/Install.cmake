@@ -48,3 +48,15 @@ add_custom_command(OUTPUT ${PROFD_DEB}
   DEPENDS profd profctl manuals ${packaged_files}
   VERBATIM)
 add_custom_target(deb DEPENDS ${PROFD_DEB})
+
+set(libraries /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+set(PROFD_MAKE_IMAGE ${PROJECT_SOURCE_DIR}/packaging/container/make-image)
+add_custom_command(OUTPUT profd-image.tar
+  COMMAND ${PROFD_MAKE_IMAGE} profd-image.tar localhost/profd:latest profd
+    $<TARGET_FILE:profd>=/usr/bin/profd $<TARGET_FILE:profctl>=/usr/bin/profctl
+    ${PROJECT_SOURCE_DIR}/packaging/debian/copyright=/usr/share/doc/profd/copyright
+    ${libraries}/libcurl.so.4 ${libraries}/libdebuginfod.so.1 /etc/ssl/certs/ca-certificates.crt
+    /lib/terminfo /usr/lib/locale/C.utf8 /usr/share/common-licenses
+  DEPENDS profd profctl ${PROFD_MAKE_IMAGE}
+  VERBATIM)
+add_custom_target(image DEPENDS profd-image.tar)

@@ -46,23 +46,25 @@ void CgroupTable::Search(uint64_t id) {
   ++entry.searches;
   const uint64_t lane = container::OwnerOf(entry.path);
   const auto rest_until = rest_until_.try_emplace(lane, std::make_shared<MonoTime>()).first->second;
-  const bool taken = jobs_.Submit(lane, [this, id, rest_until, root = root_, path = entry.path, labels = entry.labels]() mutable {
-    RunPaced(*rest_until, [&] { labels = container::WithNames(container::HostFiles(root), path, labels); });
-    return [this, id, labels] {
-      searching_since_.erase(id);
-      const auto searched = entries_.find(id);
-      if (searched == entries_.end()) return;
-      searched->second.labels = labels;
-      SearchLater(id, searched->second);
-    };
-  });
+  const bool taken =
+      jobs_.Submit(lane, [this, id, rest_until, root = root_, path = entry.path, labels = entry.labels]() mutable {
+        RunPaced(*rest_until, [&] { labels = container::WithNames(container::HostFiles(root), path, labels); });
+        return [this, id, labels] {
+          searching_since_.erase(id);
+          const auto searched = entries_.find(id);
+          if (searched == entries_.end()) return;
+          searched->second.labels = labels;
+          SearchLater(id, searched->second);
+        };
+      });
   if (!taken) return SearchLater(id, entry);
   searching_since_[id] = MonoNow();
 }
 
 void CgroupTable::SearchLater(uint64_t id, const Entry& entry) {
   if (entry.searches == 0 || entry.searches > std::ssize(kRetryDelays)) return;
-  if (container::LacksNames(entry.path, entry.labels)) retries_.emplace(MonoNow() + kRetryDelays[entry.searches - 1], id);
+  if (container::LacksNames(entry.path, entry.labels))
+    retries_.emplace(MonoNow() + kRetryDelays[entry.searches - 1], id);
 }
 
 void CgroupTable::Poll() {

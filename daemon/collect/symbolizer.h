@@ -23,9 +23,13 @@ class Symbolizer {
 
   // Call Poll when one of these is readable, after each batch of records, and about once a second.
   // Every record from before `delivered_until` must have been delivered.
-  std::array<int, 5> fds() const { return {binaries_->fd(), user_->fd(), kernel_->fd(), commands_.fd(), cgroups_.fd()}; }
+  std::array<int, 5> fds() const {
+    return {binaries_->fd(), user_->fd(), kernel_->fd(), commands_.fd(), cgroups_.fd()};
+  }
   void Poll(MonoTime delivered_until);
-  bool Settled(MonoTime time) const { return traces_->Settled(time) && commands_.Settled(time) && cgroups_.Settled(time); }
+  bool Settled(MonoTime time) const {
+    return traces_->Settled(time) && commands_.Settled(time) && cgroups_.Settled(time);
+  }
 
   // Counts the profile's stacks in `health`, which is null if they have been counted before.
   Profile Write(const account::RawSlice& slice, const ProfileInfo& info, const account::Accounting& accounting,

@@ -77,7 +77,8 @@ bool AskContainerd(const HostFiles& files, CgroupLabels& labels) {
 
 bool AskCrio(const HostFiles& files, CgroupLabels& labels) {
   ParseCrioBundle(
-      files.Read(fmt::format("{}/overlay-containers/{}/userdata/config.json", kStorageState, labels.container)), labels);
+      files.Read(fmt::format("{}/overlay-containers/{}/userdata/config.json", kStorageState, labels.container)),
+      labels);
   return Named(labels);
 }
 

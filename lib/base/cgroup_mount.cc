@@ -25,7 +25,8 @@ std::string UnescapeMountPath(std::string_view field) {
 bool SeesOnlyItsOwnCgroups() {
   struct stat ours {};
   struct stat machines {};
-  return stat("/proc/self/ns/cgroup", &ours) == 0 && stat("/proc/1/ns/cgroup", &machines) == 0 && ours.st_ino != machines.st_ino;
+  return stat("/proc/self/ns/cgroup", &ours) == 0 && stat("/proc/1/ns/cgroup", &machines) == 0 &&
+         ours.st_ino != machines.st_ino;
 }
 
 }  // namespace
@@ -44,7 +45,8 @@ std::string CgroupMountIn(std::string_view mountinfo) {
 }
 
 Result<std::string> CgroupMountPoint() {
-  const Result<std::string> mountinfo = ReadFile(SeesOnlyItsOwnCgroups() ? "/proc/1/mountinfo" : "/proc/self/mountinfo");
+  const Result<std::string> mountinfo =
+      ReadFile(SeesOnlyItsOwnCgroups() ? "/proc/1/mountinfo" : "/proc/self/mountinfo");
   PROFD_TRY(mountinfo);
   std::string mount = CgroupMountIn(*mountinfo);
   if (mount.empty()) return Fail("cgroup v2 is not mounted; mount it with: mount -t cgroup2 none DIRECTORY");

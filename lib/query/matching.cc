@@ -151,7 +151,8 @@ Task TaskOf(const Dictionary& names, const SampleKey& key) {
 bool Matcher::Matches(const LabelFilter<Task>& filter, const Task& task) const {
   const Label<Task>& label = *filter.label;
   if (&ShownLabel(label, task) != &label || (label.name == "workload" && label.IsSet(task))) {
-    return std::ranges::any_of(filter.texts, [&](std::string_view wanted) { return NamesContainerOrPod(wanted, label, task, names_); });
+    return std::ranges::any_of(
+        filter.texts, [&](std::string_view wanted) { return NamesContainerOrPod(wanted, label, task, names_); });
   }
   if (Allows(filter, task, names_)) return true;
   // A name may also be given as a table shows it.

@@ -12,7 +12,8 @@ void ContainerFiles(std::string_view input) {
       process::CgroupLabels labels{.container = "abc", .pod = pod};
       parse(input, labels);
       Require(labels.container == "abc" && labels.pod == pod, "no file changes an id");
-      Require(labels.pod_name.starts_with(container::WorkloadOfPod(labels.pod_name)), "a workload begins its pods' names");
+      Require(labels.pod_name.starts_with(container::WorkloadOfPod(labels.pod_name)),
+              "a workload begins its pods' names");
       container::WorkloadOfStaticPod(labels.pod_name, labels.container_name);
     }
   }

@@ -31,7 +31,8 @@ void NamedCounters::EndSlice(const Dictionary& names, Duration observed, size_t 
   std::ranges::sort(busiest_first, std::greater(), [](const auto& entry) { return entry.second.cpu; });
   for (const auto& [id, gathered] : busiest_first) {
     const bool busy = gathered.cpu >= std::max(observed / kBusyDivisor, kBusyAtLeast);
-    Counters& counters = PlaceFor(id == FullName{} ? std::string(kNoName) : ValidUtf8(Spell(names, id)), busy, max_names);
+    Counters& counters =
+        PlaceFor(id == FullName{} ? std::string(kNoName) : ValidUtf8(Spell(names, id)), busy, max_names);
     for (size_t column = 0; column < kColumns; ++column) so_far[&counters][column] += Seconds(gathered.time[column]);
     counters.last_seen = observed_;
   }

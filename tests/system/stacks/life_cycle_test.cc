@@ -91,12 +91,13 @@ TEST_F(LifeCycle, AContainerThatLivesAFifthOfASecondHasItsName) {
   // As the first process of a pid namespace, the daemon takes its own files for the machine's.
   const TempDir files;
   Daemon own({.wrapper = {"unshare", "--pid", "--kill-child", "--mount-proc", "sh", "-c",
-                                R"(mount --bind "$0" /var/lib && exec "$@")", files.path()}});
+                          R"(mount --bind "$0" /var/lib && exec "$@")", files.path()}});
   const std::string beside_it = "--pid=/proc/" + std::to_string(own.process().pid()) + "/ns/pid_for_children";
   const std::vector<std::string> names = {"a-job", "b-job", "c-job", "d-job"};
   for (const std::string& name : names) {
     const std::string id(64, name[0]);
-    const std::string file = files.Write("docker/containers/" + id + "/config.v2.json", R"({"Name": "/)" + name + "\"}");
+    const std::string file =
+        files.Write("docker/containers/" + id + "/config.v2.json", R"({"Name": "/)" + name + "\"}");
     ASSERT_TRUE(Cgroup(own.cgroup(), "docker-" + id + ".scope").Run({"nsenter", beside_it, "sleep", "0.2"}).ok());
     ASSERT_EQ(unlink(file.c_str()), 0);
   }

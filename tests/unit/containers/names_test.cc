@@ -73,8 +73,9 @@ TEST_F(ContainerNames, PodmansAreFoundInEitherListAndForEachUser) {
 
   const std::string rootless = "/user.slice/user-65534.slice/user@65534.service/user.slice/" + scope;
   EXPECT_EQ(Of(rootless), "||||");
-  host_.Write(fmt::format(".{}/.local/share/containers/storage/overlay-containers/containers.json", getpwuid(kNobody)->pw_dir),
-              kPodmanList);
+  host_.Write(
+      fmt::format(".{}/.local/share/containers/storage/overlay-containers/containers.json", getpwuid(kNobody)->pw_dir),
+      kPodmanList);
   EXPECT_EQ(Of(rootless), "db|quay.io/pg:16|||");
 }
 
@@ -109,15 +110,16 @@ TEST_F(ContainerNames, TheKubeletsLogsServeForAnyOtherRuntimeAndForAPodsMonitor)
 }
 
 TEST_F(ContainerNames, LxcsAndNspawnsAreInTheCgroup) {
-  for (const char* cgroup : {"/lxc.payload.my-box/system.slice/cron.service", "/lxc/my-box/ns",
-                             "/machine.slice/systemd-nspawn@my-box.service/payload/init.scope",
-                             R"(/machine.slice/machine-my\x2dbox.scope/payload)", "/machine.slice/my-box.scope/payload"}) {
+  for (const char* cgroup :
+       {"/lxc.payload.my-box/system.slice/cron.service", "/lxc/my-box/ns",
+        "/machine.slice/systemd-nspawn@my-box.service/payload/init.scope",
+        R"(/machine.slice/machine-my\x2dbox.scope/payload)", "/machine.slice/my-box.scope/payload"}) {
     EXPECT_EQ(Of(cgroup), "my-box||||") << cgroup;
   }
-  for (const std::string& cgroup : std::vector<std::string>{
-           "/lxc.monitor.my-box", "/machine.slice/systemd-nspawn@my-box.service/supervisor",
-           R"(/machine.slice/machine-qemu\x2d1\x2dvm.scope/libvirt)", "/system.slice/a.scope/payload",
-           "/lxc.payload.outer/docker/" + kId}) {
+  for (const std::string& cgroup :
+       std::vector<std::string>{"/lxc.monitor.my-box", "/machine.slice/systemd-nspawn@my-box.service/supervisor",
+                                R"(/machine.slice/machine-qemu\x2d1\x2dvm.scope/libvirt)",
+                                "/system.slice/a.scope/payload", "/lxc.payload.outer/docker/" + kId}) {
     EXPECT_EQ(Of(cgroup), "||||") << cgroup;
   }
 }
@@ -160,16 +162,16 @@ TEST_F(ContainerNames, TheTableTriesAgainAndKeepsThemOnceTheFilesHaveGone) {
 
 TEST(Workload, IsThePodsNameWithoutWhatItsControllerAdded) {
   const std::string long_name(52, 'a');
-  for (const auto& [pod, workload] : std::map<std::string, std::string>{
-           {"coredns-6d4b75cb6d-4mtdm", "coredns"},
-           {"api-v2-58c7f9b4d-zzzzz", "api-v2"},
-           {"kube-proxy-x7k2p", "kube-proxy"},
-           {"backup-29061230-b8mzq", "backup"},
-           {"kafka-12", "kafka"},
-           {"my-nginx", "my-nginx"},
-           {"debug", "debug"},
-           {long_name + "-6d4b74mtdm", long_name},
-           {long_name + "aaaaaa4mtdm", long_name + "aaaaaa"}}) {
+  for (const auto& [pod, workload] :
+       std::map<std::string, std::string>{{"coredns-6d4b75cb6d-4mtdm", "coredns"},
+                                          {"api-v2-58c7f9b4d-zzzzz", "api-v2"},
+                                          {"kube-proxy-x7k2p", "kube-proxy"},
+                                          {"backup-29061230-b8mzq", "backup"},
+                                          {"kafka-12", "kafka"},
+                                          {"my-nginx", "my-nginx"},
+                                          {"debug", "debug"},
+                                          {long_name + "-6d4b74mtdm", long_name},
+                                          {long_name + "aaaaaa4mtdm", long_name + "aaaaaa"}}) {
     EXPECT_EQ(container::WorkloadOfPod(pod), workload);
   }
   EXPECT_EQ(container::WorkloadOfStaticPod("etcd-node-1", "Node-1.example.org"), "etcd");

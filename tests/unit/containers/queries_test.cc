@@ -30,8 +30,13 @@ Profile Node() {
     bit *= 2;
   };
   const auto add_pod = [&](std::string_view id, std::string_view uid, std::string_view space, std::string_view image) {
-    add({{"container", id}, {"container_name", "app"}, {"image", image}, {"pod", uid}, {"pod_name", "web-0"},
-         {"namespace", space}, {"workload", "web"}});
+    add({{"container", id},
+         {"container_name", "app"},
+         {"image", image},
+         {"pod", uid},
+         {"pod_name", "web-0"},
+         {"namespace", space},
+         {"workload", "web"}});
   };
   add_pod("db12ffff", "1111-aaaa", "shop", "registry:5000/team/web:2@sha256:ab");
   add_pod("0123ffff", "2222-aaaa", "test", "registry:5000/team/web:3");
@@ -54,20 +59,33 @@ Rows RowsOf(GroupKey key) {
 }
 
 TEST(ContainerQueries, SelectorsTakeNamesAndIds) {
-  for (const auto& [option, text, bits] : std::vector<std::tuple<std::string, std::string, int64_t>>{
-           {"container", "app", 3},      {"container", "web-0/app", 3}, {"container", "ap", 0},
-           {"container", "pp", 0},       {"container", "db", 4},        {"container", "db12", 1},
-           {"container", "8", 16},       {"container", "[none]", 32},   {"pod", "web-0", 3},
-           {"pod", "web", 0},            {"pod", "2222-a", 2},          {"namespace", "shop", 1},
-           {"workload", "web", 3},       {"image", "web", 3},           {"image", "team/web:2", 1},
-           {"image", "team", 0},         {"image", "registry", 0},      {"image", "registry:5000/team/web", 3}}) {
+  for (const auto& [option, text, bits] :
+       std::vector<std::tuple<std::string, std::string, int64_t>>{{"container", "app", 3},
+                                                                  {"container", "web-0/app", 3},
+                                                                  {"container", "ap", 0},
+                                                                  {"container", "pp", 0},
+                                                                  {"container", "db", 4},
+                                                                  {"container", "db12", 1},
+                                                                  {"container", "8", 16},
+                                                                  {"container", "[none]", 32},
+                                                                  {"pod", "web-0", 3},
+                                                                  {"pod", "web", 0},
+                                                                  {"pod", "2222-a", 2},
+                                                                  {"namespace", "shop", 1},
+                                                                  {"workload", "web", 3},
+                                                                  {"image", "web", 3},
+                                                                  {"image", "team/web:2", 1},
+                                                                  {"image", "team", 0},
+                                                                  {"image", "registry", 0},
+                                                                  {"image", "registry:5000/team/web", 3}}) {
     EXPECT_EQ(BitsOf(option, text), bits) << option << " " << text;
   }
 }
 
 TEST(ContainerQueries, RowsKeepNamesakesApartAndEachSelectsItself) {
-  EXPECT_EQ(RowsOf(By("container")),
-            (Rows{{"shop/web-0/app", 1}, {"test/web-0/app", 2}, {"db", 4}, {"db2", 8}, {"89abffff", 16}, {"[none]", 32}}));
+  EXPECT_EQ(
+      RowsOf(By("container")),
+      (Rows{{"shop/web-0/app", 1}, {"test/web-0/app", 2}, {"db", 4}, {"db2", 8}, {"89abffff", 16}, {"[none]", 32}}));
   EXPECT_EQ(RowsOf(By("pod")), (Rows{{"shop/web-0", 1}, {"test/web-0", 2}, {"3333-aaaa", 16}, {"[none]", 44}}));
   EXPECT_EQ(RowsOf(By("workload")), (Rows{{"shop/web", 1}, {"test/web", 2}, {"[none]", 60}}));
   for (const GroupKey key : {By("container"), By("pod"), By("workload"), By("namespace"), By("image")}) {

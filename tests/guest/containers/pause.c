@@ -1,0 +1,4 @@
+// Holds a pod's namespaces.
+#include <unistd.h>
+
+int main(void) { return pause(); }

@@ -1,0 +1,67 @@
+#include "tests/guest/containers/runtime_machine.h"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/support/files.h"
+#include "tests/support/folded.h"
+#include "tests/support/truth.h"
+
+namespace profd::test {
+
+std::string TillArchive() { return BuildPath("tests/guest/containers/till-image.tar"); }
+
+Command Till(const std::string& seconds) { return {"python3", "-S", "/till.py", seconds}; }
+
+TopRows ParseTopRows(const std::string& json) {
+  TopRows rows;
+  const nlohmann::json report = nlohmann::json::parse(json);
+  for (const nlohmann::json& row : report.at("rows")) rows[row.at("name")] = row.at("total_us");
+  return rows;
+}
+
+void RuntimeMachine::SetUp() {
+  ASSERT_NO_FATAL_FAILURE(GuestTest::SetUp());
+  ASSERT_TRUE(Exists("/run/systemd/system")) << "this test needs scripts/guest --systemd";
+  OutputOf({"sh", "-ec", R"(
+    mount -t overlay -o "lowerdir=$(printf '%s:' /host/cache/podman/usr $(ls -d /host/cache/others/usr))/usr" overlay /usr
+    cp -r /host/cache/podman/etc/containers /etc)"});
+}
+
+void RuntimeMachine::TearDown() {
+  if (GuestKernel().empty()) return;
+  if (HasFailure()) puts(RunCommand({"journalctl", "--lines=150", "--output=cat"}).out.c_str());
+  RunCommand(Concat({"systemctl", "stop"}, units_));
+  RunCommand({"rm", "-rf", "/var/lib/profd"});
+  RunCommand({"umount", "--lazy", "/usr"});
+}
+
+void RuntimeMachine::StartService(const std::string& unit, const Command& command) {
+  units_.push_back(unit);
+  OutputOf(Concat({"systemd-run", "--collect", "--unit", unit, "--property=Delegate=yes"}, command));
+}
+
+void RuntimeMachine::StartProfd() {
+  WriteText("/run/sandboxed.yaml", "limits: {cpu: off}\n");  // under emulation, the default limit lowers the rate
+  WriteText("/run/systemd/system/sandboxed.service",
+            OutputOf({"sed", "-e", "s|^ExecStart=.*|& --config /run/sandboxed.yaml|", "-e",
+                      "s|@PROFD_PROGRAM@|" + ProfdPath() + "|", "-e", "s/^User=.*/User=nobody/; /^Group=/d",
+                      SourcePath("systemd/profd.service.in")}));
+  units_.emplace_back("sandboxed");
+  OutputOf({"systemctl", "start", "sandboxed"});
+}
+
+TopRows RuntimeMachine::Top(const Command& arguments) {
+  return ParseTopRows(OutputOf(Concat({ProfctlPath(), "top", "--json", "--since", "10m"}, arguments)));
+}
+
+void RuntimeMachine::ExpectTillIn(const std::string& container, const std::string& output) {
+  const int64_t truth = ParseTruth(output).at("cpu");
+  EXPECT_THAT(Top({"--by", "container"}), testing::Contains(testing::Pair(container, testing::Gt(truth))));
+  const Folded stacks =
+      ParseFolded(OutputOf({ProfctlPath(), "dump", "--since", "10m", "--container", container, "--format", "folded"}));
+  EXPECT_GT(stacks.Share([](const FoldedStack& stack) { return stack.Mentions("ring_up"); }), 0.2) << stacks;
+}
+
+}  // namespace profd::test
