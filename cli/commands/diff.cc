@@ -13,6 +13,7 @@
 #include "profd/base/text.h"
 #include "profd/format/folded.h"
 #include "profd/format/table.h"
+#include "profd/query/gauges.h"
 
 namespace profd::cli::commands {
 
@@ -115,9 +116,11 @@ class DiffCommand : public Command {
  private:
   Result<> CheckBaseline() const {
     const bool has_file = !baseline_.input.empty();
+    const bool is_gauge = IsGauge(select_.selection.type);
     if (has_file ? !baseline_.since.empty() || !baseline_.until.empty()
-                 : baseline_.since.empty() || baseline_.until.empty()) {
-      return FailUsage("give either --baseline FILE, or both --baseline-since and --baseline-until");
+                 : (baseline_.since.empty() && !is_gauge) || baseline_.until.empty()) {
+      return FailUsage("give either --baseline FILE, or {}",
+                       is_gauge ? "--baseline-until TIME" : "both --baseline-since and --baseline-until");
     }
     if (baseline_.input == "-" && select_.input == "-") return FailUsage("only one side can be standard input");
     return {};
@@ -183,6 +186,7 @@ class DiffCommand : public Command {
 
 const Registration<DiffCommand> kDiff("diff", "Show what grew and what shrank, between two files or two ranges",
                                       "  profctl diff --baseline-since 2h --baseline-until 1h --since 10m\n"
+                                      "  profctl diff --type memory --baseline-until 1h --unit billing\n"
                                       "  profctl diff --baseline old.pprof --input new.pprof -o change.html\n");
 
 }  // namespace

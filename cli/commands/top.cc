@@ -106,6 +106,7 @@ const Registration<TopCommand> kTop("top", "Show where the time goes: full-scree
                                     "  profctl top\n"
                                     "  profctl top --by unit --since 1h --once\n"
                                     "  profctl top --type blocked --by reason --comm postgres\n"
+                                    "  profctl top --type memory --unit billing\n"
                                     "  profctl top --by process --charge cause\n"
                                     "  profctl top --input run.pprof --callers memcpy\n");
 

@@ -4,8 +4,10 @@
 
 #include <ranges>
 
+#include "profd/base/calendar.h"
 #include "profd/base/log.h"
 #include "profd/base/near_names.h"
+#include "profd/query/gauges.h"
 #include "profd/query/notes.h"
 #include "profd/query/top.h"
 
@@ -64,7 +66,22 @@ void SuggestNames(const ProfileSource& source, ProfileQuery query, const LabelTr
   }
 }
 
+std::string_view OtherTypeAdvice(const ProfileSource& source, ProfileQuery query, const ProfileInfo& info) {
+  const TypeChoice asked = query.selection.type;
+  const auto has = [&](TypeChoice type) {
+    query.selection.type = type;
+    return source.FetchTop({query, {.key = *EnumNamed<GroupKey>("process")}}).value_or(Top{}).total > 0;
+  };
+  if (IsGauge(asked)) return ". Memory is as of the end of the range, and a process that had ended by then holds none";
+  if (asked != TypeChoice::kCpu || !info.measure.IsTime()) return "";
+  if (has(TypeChoice::kWall)) return ". --type wall shows waiting too";
+  return has(TypeChoice::kMemory) ? ". --type memory shows the memory that it holds" : "";
+}
+
 std::string Headline(int64_t total, const Measure& measure, const ProfileInfo& info) {
+  if (IsGauge(measure) && info.range != TimeRange{}) {
+    return fmt::format("{} of memory at {}", FormatValue(total, measure), FormatLocalTime(info.range.end));
+  }
   const std::string coverage = DescribeCoverage(info);
   return fmt::format("{} {}{}{}{}{}", FormatValue(total, measure), measure.unit == "count" ? "" : "of ", measure.name,
                      measure.IsTime() ? " time" : "", coverage.empty() ? "" : ", ", coverage);
@@ -83,10 +100,8 @@ void ExplainEmpty(const ProfileSource& source, const ProfileQuery& query, const 
   const std::string selectors = DescribeSelectors(selection);
   ProfileQuery widest = query;
   if (info.measure.IsTime()) widest.selection.type = TypeChoice::kWall;
-  const bool only_waits = selection.type == TypeChoice::kCpu && info.measure.IsTime() &&
-                          source.FetchTop({widest, {.key = *EnumNamed<GroupKey>("process")}}).value_or(Top{}).total > 0;
   Log(LogLevel::kWarning, "nothing matches the selection: there are no {}{}{}{}", sought,
-      selectors.empty() ? "" : " for ", selectors, only_waits ? ". --type wall shows waiting too" : "");
+      selectors.empty() ? "" : " for ", selectors, OtherTypeAdvice(source, query, info));
   for (const Label<Task>& label : kTaskLabels) {
     const auto wanted = selection.labels.find(label.option);
     if (wanted != selection.labels.end() && label.type == LabelType::kText && !label.group.empty())

@@ -6,6 +6,7 @@
 #include "profd/base/calendar.h"
 #include "profd/profile/long_waits.h"
 #include "profd/profile/reduce.h"
+#include "profd/query/gauges.h"
 #include "profd/query/stack_edits.h"
 
 namespace profd::history {
@@ -96,7 +97,14 @@ Result<> History::RequirePids(const Sources& sources) {
 Result<std::vector<TimeRange>> History::Scan(const Question& question, const Scanner& scanner) {
   const Result<Selector> selector = Selector::Create(question.selection);
   if (!selector) return FailWith(EINVAL, "{}", selector.error().message);
-  const Sources sources = SourcesOf(question.range);
+  TimeRange range = question.range;
+  if (IsGauge(question.selection.type) && question.selection.events.empty()) {
+    // Only the last window counts.
+    const Result<std::vector<store::Activity>> windows = Activities(range);
+    PROFD_TRY(windows);
+    if (!windows->empty()) range.start = std::min(windows->back().range.end, range.end) - Duration(1);
+  }
+  const Sources sources = SourcesOf(range);
   // Events keep their ids.
   if (question.selection.with_samples && SelectsByIds(question.selection)) PROFD_TRY(RequirePids(sources));
 
@@ -132,7 +140,7 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
     ranges.push_back(slice->info.range);
   }
   if (!ranges.empty()) PROFD_TRY(add(std::move(recent), ranges));
-  return GapsIn(question.range, std::move(covered));
+  return GapsIn(range, std::move(covered));
 }
 
 Result<Profile> History::Query(const Question& question, bool with_stacks) {

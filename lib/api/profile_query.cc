@@ -7,6 +7,7 @@
 #include "profd/base/text.h"
 #include "profd/base/units.h"
 #include "profd/profile/choice.h"
+#include "profd/query/gauges.h"
 #include "profd/query/selection.h"
 
 namespace profd {
@@ -14,7 +15,7 @@ namespace {
 
 std::vector<SelectorInfo> ListSelectors() {
   std::vector<SelectorInfo> selectors = {
-      {"type", "TYPE", "cpu (default), runnable, blocked, offcpu (the last two) or wall (all three)"}};
+      {"type", "TYPE", "cpu (default), runnable, blocked, offcpu (the last two), wall (all three) or memory"}};
   const auto add = [&](const LabelTraits& label) {
     if (!label.option.empty()) selectors.push_back({label.option, label.placeholder, label.help});
   };
@@ -150,6 +151,7 @@ Result<ProfileQuery> ParseProfileQuery(const Parameters& parameters, WallTime no
 
 Result<ProfileQuery> ApartFrom(ProfileQuery baseline, const ProfileQuery& other, ProfileInfo& covered) {
   constexpr Duration kSlack = std::chrono::milliseconds(100);  // "10m" is read once for each side
+  if (IsGauge(baseline.selection.type)) return baseline;
   const WallTime until = baseline.until.value_or(WallTime::max());
   const bool is_earlier = until - kSlack <= other.since;
   if (!is_earlier && other.until.value_or(WallTime::max()) - kSlack > baseline.since) {

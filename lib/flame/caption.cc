@@ -17,6 +17,7 @@ std::string WhatIsMeasured(const Profile& profile, const FlameOptions& options) 
   constexpr auto kTypeWords = std::to_array<std::string_view>({"CPU", "runnable", "blocked", "off-CPU", "wall"});
   const TypeChoice type = options.selection.type;
   if (type == TypeChoice::kCpu && profile.info.measure != Measure{}) return Spaced(profile.info.measure.name);
+  if (type == TypeChoice::kMemory) return options.count_samples ? "memory samples" : "memory";
   return fmt::format("{} {}", kTypeWords[Index(type)], options.count_samples ? "samples" : "time");
 }
 

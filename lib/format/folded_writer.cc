@@ -37,6 +37,7 @@ class FoldedLines {
     std::vector<PathStep> path;
     std::string line;
     for (const auto& [key, amount] : profile.samples()) {
+      in_bytes_ |= key.type == SampleType::kMemory;
       BuildPath(names, key, path_options, path);
       line = path.empty() ? "[unknown]" : "";
       for (const PathStep& step : path) {
@@ -57,8 +58,8 @@ class FoldedLines {
   std::string Render(const Profile& after, std::optional<double> baseline_factor) const {
     const bool has_waits =
         std::ranges::any_of(after.samples(), [](const Sample& sample) { return IsWait(sample.key.type); });
-    const bool in_nanoseconds =
-        !options_.count_samples && (after.info.measure.IsTime() || has_waits) && !after.info.in_microseconds;
+    const bool in_nanoseconds = !options_.count_samples && !in_bytes_ && (after.info.measure.IsTime() || has_waits) &&
+                                !after.info.in_microseconds;
     const auto shown = [&](int64_t value) { return in_nanoseconds ? (value + 500) / 1000 : value; };
     std::string text;
     for (const auto& [line, values] : values_) {
@@ -73,6 +74,7 @@ class FoldedLines {
 
  private:
   FoldedOptions options_;
+  bool in_bytes_ = false;
   std::map<std::string, std::array<int64_t, 2>> values_;
 };
 

@@ -60,7 +60,7 @@ class PprofReader {
       const auto stack = ReadStack(sample.locations);
       PROFD_TRY(stack);
       labelled.key.stack = *stack;
-      PROFD_TRY(ReadAmount(sample.values, IsWait(labelled.key.type) ? wait_places_ : cpu_places_, labelled.amount));
+      PROFD_TRY(ReadAmount(sample.values, PlacesOf(labelled.key.type), labelled.amount));
       if (labelled.defines_stack != 0) waker_stacks[labelled.defines_stack] = *stack;
       if (has_events) keys.emplace_back(labelled.key).waker_stack = static_cast<StackId>(labelled.waker_stack);
       if (labelled.amount == Amount{} || !labelled.known_type) continue;
@@ -86,6 +86,11 @@ class PprofReader {
     return interned_.Get(index, [&] { return profile_.names.Intern(text); });
   }
 
+  const ValuePlaces& PlacesOf(SampleType type) const {
+    if (type == SampleType::kMemory) return memory_places_;
+    return IsWait(type) ? wait_places_ : cpu_places_;
+  }
+
   std::optional<size_t> FindType(std::string_view name) const {
     for (size_t i = 0; i < message_.sample_types.size(); ++i) {
       if (Text(message_.sample_types[i].type) == name) return i;
@@ -109,6 +114,7 @@ class PprofReader {
     const auto wait_samples = FindType(recording::kWaitSamples);
     cpu_places_ = {samples, FindType(recording::SampleTypeName(profile_.info.measure.name))};
     wait_places_ = {wait_samples ? wait_samples : samples, FindType(recording::kOffCpu)};
+    memory_places_ = {FindType(recording::kMemorySamples), FindType(recording::kInUse)};
     return {};
   }
 
@@ -243,6 +249,7 @@ class PprofReader {
   SampleType running_type_{};
   ValuePlaces cpu_places_;
   ValuePlaces wait_places_;
+  ValuePlaces memory_places_;
   ValueBudget sample_budget_;
   ValueBudget value_budget_;
   ValueBudget label_budget_;

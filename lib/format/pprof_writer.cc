@@ -24,7 +24,7 @@ struct Column {
   int64_t Amount::*part;
 };
 
-std::vector<Column> ColumnsFor(const ProfileInfo& info, TypeChoice type, bool with_wall) {
+std::vector<Column> TimeColumns(const ProfileInfo& info, TypeChoice type, bool with_wall) {
   const Measure& measure = info.measure;
   const std::string_view time_unit = info.in_microseconds ? kMicroseconds : kNanoseconds;
   using recording::kCount;
@@ -42,6 +42,20 @@ std::vector<Column> ColumnsFor(const ProfileInfo& info, TypeChoice type, bool wi
   return columns;
 }
 
+std::vector<Column> ColumnsFor(const Profile& profile, std::optional<TypeChoice> type) {
+  const auto is_memory = [](const Sample& sample) { return sample.key.type == SampleType::kMemory; };
+  std::vector<Column> columns;
+  if (type != TypeChoice::kMemory) {
+    columns = TimeColumns(profile.info, type.value_or(TypeChoice::kWall),
+                          type == TypeChoice::kWall && profile.info.measure.IsTime());
+  }
+  if (type ? type == TypeChoice::kMemory : std::ranges::any_of(profile.samples(), is_memory)) {
+    columns.push_back({recording::kMemorySamples, recording::kCount, TypeChoice::kMemory, &Amount::samples});
+    columns.push_back({recording::kInUse, recording::kBytes, TypeChoice::kMemory, &Amount::value});
+  }
+  return columns;
+}
+
 // Each table goes to a buffer of its own as its entries are first used, which gives ids 1..N in order.
 class PprofWriter {
  public:
@@ -50,7 +64,7 @@ class PprofWriter {
         names_(profile.names),
         options_(options),
         type_(options.type.value_or(TypeChoice::kWall)),
-        columns_(ColumnsFor(profile.info, type_, options.type == TypeChoice::kWall && profile.info.measure.IsTime())) {
+        columns_(ColumnsFor(profile, options.type)) {
     Text("");
   }
 
@@ -58,7 +72,7 @@ class PprofWriter {
     for (const Column& column : columns_) WriteValueType(pprof::profile::kSampleType, column.name, column.unit);
     LeadWithProgram();
     for (const Sample& sample : profile_.samples()) {
-      if (Includes(type_, sample.key.type)) WriteSample(sample);
+      if (!options_.type || Includes(type_, sample.key.type)) WriteSample(sample);
     }
     if (!profile_.events.empty()) WriteEvents();
     for (const StackId stack : waker_stacks_) WriteWakerStack(stack);
@@ -90,8 +104,12 @@ class PprofWriter {
     const ProfileInfo& info = profile_.info;
     const bool cpu_leads = !options_.type || type_ == TypeChoice::kCpu;
     const bool has_period = Includes(type_, SampleType::kCpu);
-    WriteValueType(pprof::profile::kPeriodType, has_period ? info.measure.name : recording::kOffCpu,
-                   has_period ? info.measure.unit : kNanoseconds);
+    if (type_ == TypeChoice::kMemory) {
+      WriteValueType(pprof::profile::kPeriodType, recording::kSpace, recording::kBytes);
+    } else {
+      WriteValueType(pprof::profile::kPeriodType, has_period ? info.measure.name : recording::kOffCpu,
+                     has_period ? info.measure.unit : kNanoseconds);
+    }
 
     pbf_writer top(out_);
     top.add_int64(pprof::profile::kPeriod, has_period ? info.period : 1);

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "profd/base/units.h"
+#include "profd/query/gauges.h"
 #include "profd/query/stack_edits.h"
 
 namespace profd {
@@ -33,6 +34,7 @@ Result<Scaling> ScaleBaseline(const Top& before, const Top& after) {
     return Fail("the baseline measures {} and the other profile {}: compare two profiles of one kind",
                 before.measure.name, after.measure.name);
   }
+  if (ratio != 0 && IsGauge(after.measure)) return Scaling{1, "Each side is the memory held at that time."};
   const Duration old_length = before.info.observed;
   const Duration new_length = after.info.observed;
   if (ratio != 0 && old_length > Duration{} && new_length > Duration{}) {

@@ -82,6 +82,7 @@ size_t SelfFrame(const Dictionary& names, const SampleKey& key) {
   const std::span<const FrameId> frames = names[key.stack];
   const auto frame_of = [&](FrameId id) { return names[id]; };
   if (IsWait(key.type)) return WaitSite(names, key.stack);
+  if (key.type == SampleType::kMemory) return GrowthSite(names, key.stack);
   if (!names[frames.front()].runtime || std::ranges::none_of(frames, IsScript, frame_of)) return 0;
   return std::ranges::find_if_not(frames, IsRuntimesOwn, frame_of) - frames.begin();
 }

@@ -8,6 +8,7 @@
 #include "lib/query/matching.h"
 #include "lib/query/waits.h"
 #include "profd/base/units.h"
+#include "profd/query/gauges.h"
 #include "profd/query/stack_edits.h"
 
 namespace profd {
@@ -173,6 +174,11 @@ bool TopBuilder::ResamplingMatters() const {
 }
 
 void TopBuilder::Add(const Profile& selected) {
+  if (IsGauge(selection_.type) && selected.info.observed > Duration{}) {
+    ProfileInfo info = std::move(top_.info);
+    *this = TopBuilder(std::move(selection_), std::move(request_), most_rows_);
+    top_.info = std::move(info);
+  }
   MergeInfo(top_.info, selected.info);
   sample_notes_.Add(selected);
   Pass pass(*this, selected);
@@ -197,7 +203,8 @@ void TopBuilder::DropLightRows() {
 
 // Threads' totals are exact, so a row can only be wrong at the cost of the others, unless the selection cuts them.
 int64_t TopBuilder::ErrorOf(const Estimate& estimate) const {
-  const bool has_totals = top_.info.cpus > 0 && top_.measure.IsTime() && !SplitsThreads(selection_);
+  const bool has_totals =
+      top_.info.cpus > 0 && (top_.measure.IsTime() || IsGauge(top_.measure)) && !SplitsThreads(selection_);
   if (has_totals && TaskLabelOf(request_.key) != nullptr && selection_.charge == Charge::kTask) return 0;
   const double share = has_totals && all_.value > 0 ? estimate.value / all_.value : 0;
   const double own = estimate.Variance();

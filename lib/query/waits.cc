@@ -33,12 +33,16 @@ bool IsPlumbing(const Dictionary& names, const Frame& frame) {
          });
 }
 
-}  // namespace
+// They take and fill memory for their callers, in the C library or linked into a program.
+constexpr std::string_view kAllocatorFunctions =
+    "malloc calloc realloc mmap memset memcpy memmove __mem* _int_malloc sysmalloc operator*new* __gnu_cxx::* je_* "
+    "_rjem_* tc_* tcmalloc::* mi_* _mi_* alloc::* __rust_* __rdl_*";
+constexpr std::string_view kAllocatorModules = "libjemalloc* libtcmalloc* libmimalloc*";
 
-size_t WaitSite(const Dictionary& names, StackId stack) {
+template <typename Asks>
+size_t InnermostThat(const Dictionary& names, StackId stack, Asks asks) {
   const std::span<const FrameId> frames = names[stack];
   const auto in_user_code = [&](FrameId id) { return IsUserCode(names[id]); };
-  const auto asks = [&](FrameId id) { return !IsPlumbing(names, names[id]); };
   auto site =
       std::ranges::find_if(frames, [&](FrameId id) { return names[id].kind == FrameKind::kScript && asks(id); });
   if (site == frames.end())
@@ -46,6 +50,20 @@ size_t WaitSite(const Dictionary& names, StackId stack) {
   if (site == frames.end()) site = std::ranges::find_if(frames, in_user_code);
   if (site == frames.end()) site = std::ranges::find_if(frames, asks);
   return site == frames.end() ? 0 : site - frames.begin();
+}
+
+}  // namespace
+
+size_t WaitSite(const Dictionary& names, StackId stack) {
+  return InnermostThat(names, stack, [&](FrameId id) { return !IsPlumbing(names, names[id]); });
+}
+
+size_t GrowthSite(const Dictionary& names, StackId stack) {
+  return InnermostThat(names, stack, [&](FrameId id) {
+    const Frame frame = names[id];
+    return !IsPlumbing(names, frame) && !IsOneOf(names[frame.function], kAllocatorFunctions) &&
+           !IsOneOf(names[frame.module], kAllocatorModules);
+  });
 }
 
 const std::vector<uint16_t>& WaitJudge::RowsOf(const Frame& frame) {

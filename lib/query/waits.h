@@ -11,6 +11,8 @@ namespace profd {
 // The place in a non-empty stack of the function that asked to wait: the innermost script frame or else user frame that
 // is not plumbing, or else the innermost user frame, or else the innermost frame outside the scheduler.
 size_t WaitSite(const Dictionary& names, StackId stack);
+// The same for the function that asked for memory, which is no allocator either.
+size_t GrowthSite(const Dictionary& names, StackId stack);
 
 // The other end of the socket that a system call was given.
 enum class Peer : uint8_t { kUnknown, kClient, kServer };

@@ -83,6 +83,30 @@ TEST_F(HistoryTest, AStopLosesNothingNotEvenTheWindowInProgress) {
   ExpectAllThatWasCollected();
 }
 
+TEST_F(HistoryTest, MemoryIsThatOfTheLastWindowOfARange) {
+  const auto hold = [](int64_t bytes) {
+    return [bytes](Profile& window) {
+      const Task task{.pid = 7, .process = window.names.Intern(bytes == 300 ? "late" : "early")};
+      window.Add({.task = window.names.Intern(task), .type = SampleType::kMemory}, {.value = bytes});
+    };
+  };
+  for (const int64_t bytes : {100, 200, 300}) StoreWindow(hold(bytes));
+  StoreWindow([](Profile&) {});
+  for (const EventKinds events : {EventKinds{}, kLives}) {
+    const auto held = [&](Duration until, std::string name) {
+      const history::Question question{{start_, start_ + until},
+                                       {.type = TypeChoice::kMemory, .labels = {{"comm", {name}}}, .events = events}};
+      const int64_t bytes = Must(history_->QueryTop(question, {})).total;
+      EXPECT_EQ(TotalValue(Must(history_->Query(question))), bytes);
+      return bytes;
+    };
+    EXPECT_EQ(held(20s, "early"), 200);
+    EXPECT_EQ(held(30s, "early"), 0);
+    EXPECT_EQ(held(25s, "late"), 300);
+    EXPECT_EQ(held(40s, "late"), 0);
+  }
+}
+
 TEST_F(HistoryTest, OnlyTheDaemonCanReadIt) {
   using std::filesystem::perms;
   EXPECT_EQ(std::filesystem::status(options_.directory).permissions(), perms::owner_all);
