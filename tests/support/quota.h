@@ -42,6 +42,9 @@ class CpuQuota {
         lift + "; kill $!";
     return {"sh", "-c", script, "sh", Workload("rivals"), directory_};
   }
+  Command Within(const Command& command) const {
+    return Concat({"sh", "-c", "echo $$ > $0/inner/cgroup.procs; exec \"$@\"", directory_}, command);
+  }
   // By the kernel's count of periods. Its sum of time can include a CPU on which no thread was waiting.
   int64_t ThrottledMicroseconds() const {
     return ParseTruth(ReadText(directory_ + "/cpu.stat")).at("nr_throttled") * 90'000;

@@ -1,7 +1,6 @@
-#include <csignal>
-#include <filesystem>
 #include <thread>
 
+#include "tests/support/postgres.h"
 #include "tests/support/quota.h"
 #include "tests/system/collect/reports.h"
 
@@ -77,23 +76,10 @@ TEST_F(Reasons, UserFramesTellLocksFromConditionsAndIdleThreadsFromStuckOnes) {
 }
 
 TEST_F(Reasons, SessionsThatQueueForARowInPostgresqlWaitForALock) {
-  const std::string bin = "/usr/lib/postgresql/15/bin/";
-  PROFD_REQUIRE(Exists(bin + "postgres"), "postgresql is not installed");
+  PROFD_REQUIRE(Postgres::Installed(), "postgresql is not installed");
   Daemon daemon({.start = false});
-  const TempDir dir;
-  std::filesystem::permissions(dir.path(), std::filesystem::perms::all);
-  const RunOptions nobody = {.directory = dir.path(), .user = kNobody};
-  OutputOf({bin + "initdb", "--no-sync", "--locale=C", "--auth=trust", "-U", "test", "data"}, nobody);
-  Child server = daemon.cgroup().Start({bin + "postgres", "-D", "data", "-F", "-h", "", "-k", dir.path()}, nobody);
-  ASSERT_TRUE(server.WaitForOutput("ready to accept"));
-  const Command psql = {bin + "psql", "-XAt", "-h", dir.path(), "-U", "test", "postgres"};
-  OutputOf(Concat(psql, {"-c", "create table stock as select 1 as n"}));
-  std::vector<Child> sessions;
-  sessions.emplace_back(psql, RunOptions{.interactive = true}).Send("begin; update stock set n = 2;\n");
-  ASSERT_TRUE(sessions.front().WaitForOutput("UPDATE 1"));
-  for (int i = 0; i < 4; ++i) sessions.emplace_back(Concat(psql, {"-c", "update stock set n = 3"}));
-  const Command queued = Concat(psql, {"-c", "select count(*) from pg_locks where not granted"});
-  ASSERT_TRUE(WaitUntil([&] { return OutputOf(queued) == "4\n"; }));
+  const Postgres server(daemon.cgroup());
+  const std::vector<Child> sessions = server.QueueForTheRow();
   daemon.Start();
   std::this_thread::sleep_for(1s);
   ASSERT_TRUE(daemon.Profctl({"pause"}).ok());
@@ -105,8 +91,6 @@ TEST_F(Reasons, SessionsThatQueueForARowInPostgresqlWaitForALock) {
   EXPECT_EQ(rows.at(0).value("idle_us", 0), 0);
   EXPECT_THAT(rows.at(0).at("self_us").get<int64_t>(), Within(10, 4 * top.at("observed_us").get<int64_t>()));
   EXPECT_TRUE(std::all_of(rows.begin() + 1, rows.end(), IsIdle)) << top << stacks;
-  server.Signal(SIGQUIT);  // so that it removes its shared memory
-  server.Wait();
 }
 
 }  // namespace

@@ -46,6 +46,40 @@ TEST_P(StoreProperty, AnyRangeReadsBackExactlyAsItWasStored) {
   }
 }
 
+TEST(StoredEvents, TheLongestStallsOutliveEveryRollUpWithTheirTimesAndIdsAndMomentsAreNotStored) {
+  const auto store = Must(store::Store::Open("", {}));
+  constexpr int kWindows = 120;
+  for (int number = 0; number < kWindows; ++number) {
+    Profile window = WindowMaker(number).Make(kMidnight + number * 10s);
+    const SampleKey key{.task = window.names.Intern(Task{.pid = 7, .tid = 100 + number}), .type = SampleType::kBlocked};
+    window.events.Add({window.info.range.start + 1234567ns, 100ms + number * 1ms, number, 0, EventKind::kStall}, key);
+    window.events.AddDetail(key, number);
+    window.events.Add({.start = window.info.range.start, .value = 1}, key);
+    Must(store->Append(number + 1, window));
+  }
+  Must(store->Append(kWindows + 1, WindowMaker(0).Make(kMidnight + 100h)));
+  Must(store->Age(kMidnight + 100h, kAnyWindow));
+  ASSERT_TRUE(LevelsIn(*store).contains(2));
+
+  std::set<int64_t> kept;
+  int64_t dropped = 0;
+  Must(store->Read({}, [&](const Profile& run, auto) -> Result<> {
+    for (const Event& event : run.events.list()) {
+      EXPECT_TRUE(kStalls.Has(event.kind));
+      dropped += event.kind == EventKind::kStallsDropped ? event.value : 0;
+      if (event.kind != EventKind::kStall) continue;
+      kept.insert(event.value);
+      EXPECT_EQ(event.start, kMidnight + event.value * 10s + 1234567ns);
+      EXPECT_EQ(run.names[run.events.KeyOf(event).task].tid, 100 + event.value);
+      EXPECT_THAT(run.events.DetailsOf(event), testing::ElementsAre(testing::Field(&Event::value, event.value)));
+    }
+    return {};
+  }));
+  EXPECT_GT(dropped, 0);
+  EXPECT_EQ(std::ssize(kept) + dropped, kWindows);
+  EXPECT_TRUE(kept.contains(59) && kept.contains(119) && !kept.contains(0));
+}
+
 TEST_P(StoreProperty, RollingUpKeepsEveryTotal) {
   const auto store = Must(store::Store::Open("", limits_));
   Ledger truth(Ledger::Detail::kNoIds);

@@ -1,0 +1,1 @@
+profd_test(system why nlohmann_json::nlohmann_json)
