@@ -63,21 +63,24 @@ static __always_inline void count_delay(struct AbiCpu* cpu, u64 delay) {
   cpu->delay_counts[kAbiDelayBounds]++;
 }
 
-static __always_inline void leave_cpu(struct task_struct* task, bool preempted, u64 now) {
+// Gives the thread's span, or kAbiRivalOutsideScope.
+static __always_inline u64 leave_cpu(struct task_struct* task, bool preempted, u64 now) {
   struct Thread* thread = thread_of(task);
-  if (!thread) return;
+  if (!thread) return kAbiRivalOutsideScope;
   if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
-  if (!thread->span) return;
+  u64 span = thread->span;
+  if (!span) return kAbiRivalOutsideScope;
   u32 state = preempted ? 0 : task->__state;
   if (state & TASK_DEAD) {
     end_life(task, thread, now);
-    return;
+    return span;
   }
   begin_wait(thread, state, now);
   if (state && BPF_CORE_READ_BITFIELD(task, in_iowait)) thread->task_state |= kStateInIowait;
+  return span;
 }
 
-static __always_inline void arrive_on_cpu(struct task_struct* task, u64 now) {
+static __always_inline void arrive_on_cpu(struct task_struct* task, u64 rival, u64 now) {
   struct Thread* thread = thread_of(task);
   if (!thread) return;
   if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
@@ -93,6 +96,7 @@ static __always_inline void arrive_on_cpu(struct task_struct* task, u64 now) {
   count_delay(cpu, delay);
   if (!settings.wait_stacks) return;
 
+  cpu->rival = rival;
   if (thread->marked_wait == thread->wait.began) {
     end_marked_wait(task, thread);
     cpu->wait_to_record = !thread->stack_sent;
@@ -106,8 +110,8 @@ SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempted, struct task_struct* prev, struct task_struct* next) {
   u64 now = bpf_ktime_get_ns();
   if (settings.counter_count) credit_counters(prev);
-  if (prev->pid) leave_cpu(prev, preempted, now);
-  if (next->pid) arrive_on_cpu(next, now);
+  u64 rival = prev->pid ? leave_cpu(prev, preempted, now) : 0;
+  if (next->pid) arrive_on_cpu(next, rival, now);
   return 0;
 }
 
@@ -172,12 +176,13 @@ static __always_inline void start_wait_record(struct task_struct* task, struct T
   describe_work(task, &record->work);
 }
 
-static __noinline void record_ended_wait(void* context) {
+static __noinline void record_ended_wait(void* context, u64 rival) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
   struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
   if (!scratch) return;
   start_wait_record(task, thread, scratch);
+  scratch->stack.subject = rival;
   find_throttling(task, &scratch->stack.wait, 0, scratch);
   take_kernel_stack(context, scratch);
   if (!send_own_record(task, thread, scratch)) count_loss(kAbiWaitStackLost);
@@ -189,7 +194,7 @@ static __always_inline int after_switch(void* context) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu || !cpu->wait_to_record) return 0;
   cpu->wait_to_record = 0;
-  record_ended_wait(context);
+  record_ended_wait(context, cpu->rival);
   return 0;
 }
 

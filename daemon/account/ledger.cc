@@ -2,12 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "daemon/account/edge.h"
 #include "daemon/account/snapshots.h"
+#include "profd/abi/control.h"
 
 namespace profd::account {
 namespace {
+
+// Every wake-up is followed by a short wait for a CPU, and its rival would only multiply the samples.
+constexpr uint64_t kLeastRivalledWait = 500'000;
 
 // Moves `booked` up to `reported`, and gives the step. A total that is read while it changes can seem to go back.
 template <typename T>
@@ -104,6 +109,13 @@ void Ledger::AddWait(const AbiStack& record, TraceRef trace) {
   Span& span = SpanOf(record.thread, trace, record);
   std::shared_ptr<Sighting> sighting = SightingOf(span, record.wait.began);
   if (!sighting->trace || HasUserCopy(record)) sighting->trace = std::move(trace);
+  if (record.subject != 0 && record.wait.ended > record.wait.woken + kLeastRivalledWait) {
+    if (std::cmp_equal(static_cast<int64_t>(record.subject), +kAbiRivalOutsideScope)) {
+      sighting->rival = std::make_unique<AbiThread>(AbiThread{.kind = kAbiOutsideScope});
+    } else if (const auto rival = spans_.find(record.subject); rival != spans_.end() && rival->second->thread.span != 0) {
+      sighting->rival = std::make_unique<AbiThread>(rival->second->thread);
+    }
+  }
   if ((record.flags & kAbiSpansSweep) != 0) return;
   std::erase(span.sightings, sighting);
   span.ended_waits.push_back({record.wait, std::move(sighting), static_cast<int32_t>(record.header.cpu),

@@ -101,20 +101,22 @@ class Explainer {
     return parts;
   }
 
-  // Longest first. Of a wait that spans windows, only the last part has the waker.
-  static std::vector<Sample> Joined(std::span<const Part> parts) {
+  // Longest first. Of a wait that spans windows or that timers interrupt, only the last part has the true waker.
+  std::vector<Sample> Joined(std::span<const Part> parts) const {
+    using Worth = std::pair<bool, int64_t>;
     std::vector<Sample> joined;
-    boost::unordered_flat_map<std::tuple<TaskId, StackId, SampleType>, std::pair<size_t, int64_t>> places;
+    boost::unordered_flat_map<std::tuple<TaskId, StackId, SampleType>, std::pair<size_t, Worth>> places;
     for (const auto& [key, time, end] : parts) {
-      const auto [entry, added] = places.try_emplace({key.task, key.stack, key.type}, joined.size(), -1);
-      auto& [place, longest_with_waker] = entry->second;
+      const auto [entry, added] = places.try_emplace({key.task, key.stack, key.type}, joined.size(), Worth());
+      auto& [place, best] = entry->second;
       if (added) {
         joined.push_back(
             {{.task = key.task, .stack = key.stack, .type = key.type, .reason = key.reason, .idle = key.idle}, {}});
       }
       joined[place].amount.value += time;
-      if (key.waker == TaskId::kNone || time <= longest_with_waker) continue;
-      longest_with_waker = time;
+      const Worth worth{names_[key.waker].tid != 0, time};
+      if (key.waker == TaskId::kNone || worth <= best) continue;
+      best = worth;
       joined[place].key.waker = key.waker;
       joined[place].key.waker_stack = key.waker_stack;
     }

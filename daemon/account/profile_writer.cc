@@ -112,6 +112,7 @@ void ProfileWriter::Add(TaskId task, const Piece& piece, Amount amount, const Se
       key.reason = WaitReason::kThrottled;
       key.quota = InCgroup(piece.quota_cgroup).cgroup;
     }
+    if (piece.type == SampleType::kRunnable && piece.quota_cgroup == 0) AddRival(*piece.wait, key);
     if (piece.wait->woken <= segment->until) AddWaker(*piece.wait, count, key);
     // Idle kernel threads would take much room in the store, for time that is hidden.
     if (piece.ends_blocking && key.waker != TaskId::kNone && piece.wait->booked_from < segment->from &&
@@ -137,6 +138,14 @@ void ProfileWriter::AddWork(const Trace& trace, SampleKey& key) {
     task.process = task.thread = profile_.names.Intern(TextIn(cause.process));
   }
   key.cause = profile_.names.Intern(task);
+}
+
+void ProfileWriter::AddRival(const Sighting& wait, SampleKey& key) {
+  if (!wait.rival || key.cause_kind != CauseKind::kNone) return;
+  Task process = profile_.names[TaskOf(*wait.rival, nullptr)];
+  process.tid = 0;
+  process.thread = process.process;
+  key.cause = profile_.names.Intern(process);
 }
 
 void ProfileWriter::AddWaker(const Sighting& wait, bool count, SampleKey& key) {

@@ -40,6 +40,7 @@ class ProfileWriter {
   Task InCgroup(uint64_t cgroup);
   TaskId Label(std::string_view name, TaskKind kind);
   void AddWork(const Trace& trace, SampleKey& key);
+  void AddRival(const Sighting& wait, SampleKey& key);
   void AddWaker(const Sighting& wait, bool count, SampleKey& key);
   void Count(Trace& trace, bool of_wait);
 

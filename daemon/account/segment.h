@@ -27,6 +27,7 @@ struct Sighting {
   uint64_t booked_from = 0;  // 0 until some of it is booked
   TraceRef trace;
   AbiThread waker{};
+  std::unique_ptr<AbiThread> rival;  // who had the CPU last, if it waited long for one
   TraceRef waker_trace;  // null if the waker was not seen
 };
 

@@ -21,6 +21,7 @@ Profile WithoutCpusAndWakers(Profile profile) {
   for (auto [key, amount] : profile.samples()) {
     key.cpu = kNoCpu;
     key.waker = key.lender = TaskId::kNone;
+    if (key.cause_kind == CauseKind::kNone) key.cause = TaskId::kNone;
     key.basis = {};
     key.waker_stack = StackId::kEmpty;
     plain.Add(key, amount);

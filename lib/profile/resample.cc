@@ -74,6 +74,7 @@ int64_t GrainToLeave(std::vector<int64_t> values, size_t most) {
 SampleKey PoolKey(SampleKey key) {
   key.stack = key.waker_stack = StackId::kEmpty;
   key.waker = key.lender = TaskId::kNone;
+  if (key.cause_kind == CauseKind::kNone) key.cause = TaskId::kNone;  // it is the rival for a CPU
   return key;
 }
 

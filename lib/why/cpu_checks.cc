@@ -1,7 +1,6 @@
 // Findings about running, and about waiting for a CPU.
 
 #include <map>
-#include <set>
 
 #include "lib/why/places.h"
 #include "lib/why/service.h"
@@ -19,6 +18,8 @@ constexpr double kCausesWork = 0.1;
 // Running is what a program is for, and a quota is an easy thing to lift.
 constexpr double kRunningWeight = 0.4;
 constexpr double kQuotaWeight = 2;
+
+constexpr std::string_view kOutsideScope = "[outside the scope]";
 
 bool IsCausedWork(const SampleKey& key) { return key.cause_kind != CauseKind::kNone && key.task == key.cause; }
 
@@ -68,43 +69,26 @@ void CheckQuota(const Evidence& evidence, const Service& service, Findings& find
                       .next = StepFor(service, "top", {{"type", "runnable"}, {"by", "quota"}})});
 }
 
-// Says who ran on the CPUs on which the service did, from a look at the whole machine.
-void NameRival(const Evidence& evidence, const Service& service, const Share& running, Finding& finding) {
-  ProfileQuery everyone{.since = evidence.query.since, .until = evidence.query.until, .with_stacks = false};
-  std::set<int32_t> cpus;
-  for (const Sample& sample : running.samples) cpus.insert(sample.key.cpu);
-  cpus.erase(kNoCpu);
-  if (!evidence.profile.info.ids_dropped && !cpus.empty() && std::ssize(cpus) < evidence.profile.info.cpus) {
-    everyone.selection.labels["cpu"] = {fmt::to_string(fmt::join(cpus, ","))};
-    finding.next.options.emplace_back("cpu", everyone.selection.labels["cpu"].front());
+// By who had the CPU when each wait ended.
+void NameRival(const Dictionary& names, const Service& service, const Share& waits, Finding& finding) {
+  std::map<std::string, Duration> commands;
+  std::map<std::pair<std::string, int32_t>, Duration> processes;
+  for (const auto& [key, amount] : waits.samples) {
+    if (key.cause == TaskId::kNone || key.cause_kind != CauseKind::kNone) continue;
+    const Who rival = WhoIs(names, key.cause);
+    const bool is_own = rival.pid == names[key.task].pid && rival.command == CommandOf(names, names[key.task]);
+    commands[is_own ? "" : rival.command] += Duration(amount.value);
+    if (!is_own) processes[{rival.command, rival.pid}] += Duration(amount.value);
   }
-  const Result<Profile> machine = evidence.fetch(everyone);
-  if (!machine) return;
-  std::map<std::string_view, Duration> commands;
-  std::map<std::pair<std::string_view, int32_t>, Duration> processes;
-  Duration all{};
-  for (const auto& [key, amount] : machine->samples()) {
-    const Task task = machine->names[key.task];
-    commands[CommandOf(machine->names, task)] += Duration(amount.value);
-    processes[{CommandOf(machine->names, task), task.pid}] += Duration(amount.value);
-    all += Duration(amount.value);
-  }
-  const std::string_view own = CommandOf(evidence.profile.names, evidence.profile.names[service.samples[0].key.task]);
-  commands[own] -= running.time;
-  const auto [rival, time] = Longest(commands);
-  const int available = everyone.selection.labels.empty() ? machine->info.cpus : static_cast<int>(cpus.size());
-  if (time >= std::min(finding.time, running.time) / 4 && time > Duration()) {
-    std::erase_if(processes, [&, name = rival](const auto& entry) { return entry.first.first != name; });
-    if (const auto [process, most] = Longest(processes); rival != own && 2 * most > time) finding.pid = process.second;
-    finding.text +=
-        fmt::format(" {}{} had {} of the time on the CPUs that it ran on.", rival == own ? "Other runs of " : "",
-                    Describe({.pid = finding.pid, .command = std::string(rival)}),
-                    FormatShare(time.count(), std::max(all, available * service.life).count()));
-  } else if (Ratio(running.time, available * service.life) > 1 - 2 * kStarved) {
-    finding.text += fmt::format(" Its own threads fill the {} CPUs that it ran on.", available);
-  } else {
-    finding.text += " What had the CPUs is not among what was profiled.";
-  }
+  const auto [command, time] = Longest(commands);
+  if (time < waits.time / 5) return;
+  std::erase_if(processes, [&, name = command](const auto& entry) { return entry.first.first != name; });
+  if (const auto [process, most] = Longest(processes); 2 * most > time) finding.pid = process.second;
+  std::string rival = Describe({.pid = finding.pid, .command = command});
+  if (command.empty()) rival = "its own threads";
+  if (command == kOutsideScope) rival = "processes that are not profiled";
+  if (command == service.name && finding.pid == 0) rival = "its own processes";
+  finding.text += fmt::format(" {} of that was behind {}.", FormatShare(time.count(), waits.time.count()), rival);
 }
 
 void CheckStarving(const Evidence& evidence, const Service& service, const Share& running, Findings& findings) {
@@ -120,7 +104,7 @@ void CheckStarving(const Evidence& evidence, const Service& service, const Share
   if (often) {
     finding.text = fmt::format("{} waited for a CPU for {}.", service.name, DescribeTime(waits.time, service));
     finding.next = {.command = "top", .options = {{"by", "command"}}, .whole_machine = true};
-    NameRival(evidence, service, running, finding);
+    NameRival(evidence.profile.names, service, waits, finding);
   } else {
     finding.kind = "stalls";
     finding.text = fmt::format("{} waited {} for a CPU at {}.", service.name, FormatDuration(stall->length),

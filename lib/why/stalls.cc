@@ -55,6 +55,10 @@ Stall StallOf(const Profile& profile, const Event& event) {
   for (const Event& detail : profile.events.DetailsOf(event)) {
     stall.rivals.push_back(DoingOf(names, profile.events.KeyOf(detail), detail.value));
   }
+  // Too short for a sample, or behind what is not sampled.
+  if (stall.rivals.empty() && key.cause != TaskId::kNone && key.cause_kind == CauseKind::kNone) {
+    stall.rivals.push_back({WhoIs(names, key.cause)});
+  }
   return stall;
 }
 
@@ -161,7 +165,8 @@ std::vector<std::string> DescribeCause(const Stall& stall) {
   std::vector<std::string> lines;
   if (!stall.quota.empty()) lines.push_back(fmt::format("held by the CPU quota of {}", stall.quota));
   for (const Doing& rival : stall.rivals) {
-    lines.push_back(fmt::format("{} had the CPU for {}{}", Describe(rival.who), FormatDuration(rival.time),
+    lines.push_back(fmt::format("{} had the CPU {}{}", Describe(rival.who),
+                                rival.time == Duration() ? "last" : "for about " + FormatDuration(rival.time),
                                 why::InFunction(rival.place.function)));
   }
   for (const Waker& waker : stall.wakers) {

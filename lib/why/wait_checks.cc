@@ -53,6 +53,7 @@ Blame BlameOfStalls(std::span<const Stall* const> stalls) {
     const Waker* root = RootOf(*stall);
     if (root == nullptr) continue;
     const Doing doing = MainDoing(root->meanwhile);
+    if (doing.reason == stall->reason && doing.place.function == stall->place.function) continue;  // only ahead of it
     const Key key{root->who.command, doing.reason, doing.place.function};
     times[key] += stall->length;
     blames.try_emplace(key, Blame{root->who, doing, root->place.function});

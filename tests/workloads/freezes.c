@@ -14,7 +14,11 @@ FRAME void flush_snapshot(void) {
   NO_TAIL_CALL();
 }
 
-FRAME void rehash_table(void) { burn(kFreezeUs); }
+FRAME void rehash_table(void) {
+  for (const long end = wall_us() + kFreezeUs; wall_us() < end;) {
+    for (int i = 0; i < 200000; i++) __asm__ volatile("" : "+r"(i));
+  }
+}
 
 FRAME void housekeeping_tick(int on_cpu) {
   pthread_mutex_lock(&table);

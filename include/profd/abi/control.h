@@ -82,9 +82,12 @@ struct AbiEventRun {
   __u64 pick;
 };
 
+enum { kAbiRivalOutsideScope = -1 };
+
 // For each CPU.
 struct AbiCpu {
   __u64 wait_to_record;  // the thread that is coming in wants its stack taken
+  __u64 rival;           // the span that had the CPU before it, or 0 if the CPU was idle
   __u64 delay_sum;
   __u64 delay_counts[kAbiDelayBounds + 1];
   __u64 softirq_task;  // the task under the softirq that is being served, or 0

@@ -48,7 +48,6 @@ Browser::Browser()
   if (geteuid() == 0) arguments.push_back("--no-sandbox");
   json request;
   request["capabilities"]["alwaysMatch"]["goog:chromeOptions"]["args"] = arguments;
-  request["capabilities"]["alwaysMatch"]["goog:chromeOptions"]["localState"]["internal_only_uis_enabled"] = true;  // for the trace viewer
   url_ += "/" + Call("", request)["sessionId"].get<std::string>();
 }
 

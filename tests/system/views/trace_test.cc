@@ -22,19 +22,22 @@ std::string SourceThatCosts(int rounds) {
          "; ++i) for (int j = 0; j < 1000; ++j) sum += i ^ j; return sum; }\nstatic_assert(Sum() > 0);\n";
 }
 
-// Chromium's own viewer, with its importer's model of the trace.
-constexpr const char* kImport = R"(((text) => {
-  const model = new tr.Model();
-  new tr.importer.Import(model).importTraces([text]);
-  const threads = model.getAllThreads();
-  const slices = (wanted) => threads.filter(wanted).flatMap((thread) => thread.sliceGroup.slices);
+// The Performance panel of Chromium's developer tools, with the tracks that it builds. Times become milliseconds.
+constexpr const char* kImport = R"((async (text) => {
+  const model = (await import("./models/trace/trace.js")).TraceModel.Model.createWithAllHandlers();
+  await model.parse(JSON.parse(text).traceEvents);
+  const parsed = model.parsedTrace().data ?? model.parsedTrace();
+  const slices = (name) => [...parsed.Renderer.processes]
+      .filter(([pid]) => parsed.Meta.processNames.get(pid)?.args.name == name)
+      .flatMap(([, process]) => [...process.threads.values()].flatMap((thread) => thread.entries));
+  const lengths = (process, name) => slices(process).filter((slice) => slice.name == name).map((slice) => slice.dur / 1000);
+  const callers = (node) => (node ? [node.entry.name, ...callers(node.parent)] : []);
   return {
-    warnings: model.importWarnings.map((warning) => warning.message),
-    wakeups: model.flowEvents.length,
-    lives: Object.fromEntries(slices((t) => t.parent.name == "All processes").map((s) => [s.title, [s.start, s.end]])),
-    slept: slices((t) => t.parent.name == "sleep").filter((s) => s.title == "blocked: sleep").map((s) => s.duration),
-    ran: slices((t) => t.parent.name == "cc1plus heavy.cc").filter((s) => s.title == "running").reduce((sum, s) => sum + s.duration, 0),
-    under: slices((t) => t.parent.name == "cc1plus heavy.cc").find((s) => s.title == "c_parse_file")?.ancestorSlices.map((s) => s.title),
+    lives: Object.fromEntries(slices("All processes").map((life) => [life.name, [life.ts, life.ts + life.dur]])),
+    slept: lengths("sleep", "blocked: sleep"),
+    ran: lengths("cc1plus heavy.cc", "running").reduce((sum, length) => sum + length, 0),
+    woken: lengths("make", "woken").length,
+    under: callers(parsed.Renderer.entryToNode.get(slices("cc1plus heavy.cc").find((slice) => slice.name == "c_parse_file"))),
   };
 }))";
 
@@ -51,18 +54,16 @@ TEST_F(Trace, OfABuildShowsItsSerialPhasesInARealViewer) {
 
   const Outcome dumped = build.Profctl({"dump", "--format", "trace"});
   ASSERT_TRUE(dumped.ok()) << dumped;
-  page().Open("chrome://tracing");
-  ASSERT_TRUE(WaitUntil([] { return page().Evaluate("!!window.tr?.importer?.Import").get<bool>(); }));
+  page().Open("devtools://devtools/bundled/trace_app.html");
   const json model = page().Evaluate(std::string(kImport) + "(" + json(dumped.out).dump() + ")");
   page().Open("about:blank");
   page().Complaints();  // the viewer's own
 
-  EXPECT_EQ(model.at("warnings"), json::array());
-  EXPECT_GT(model.at("wakeups"), 3);
+  EXPECT_GE(model.at("woken"), 3);
   EXPECT_THAT(model.at("slept").get<std::vector<double>>(), testing::ElementsAre(testing::DoubleNear(200, 20)));
   const double heavy = files.at(0).at("total_us").get<double>() / 1000;
   EXPECT_NEAR(model.at("ran").get<double>(), heavy, 0.1 * heavy);
-  EXPECT_THAT(model.at("under").get<std::vector<std::string>>(), testing::Contains("main"));
+  EXPECT_THAT(model.at("under").get<std::vector<std::string>>(), testing::IsSupersetOf({"main", "running"}));
   const auto start = [&](const char* name) { return model.at("lives").at(name).at(0).get<double>(); };
   const auto end = [&](const char* name) { return model.at("lives").at(name).at(1).get<double>(); };
   EXPECT_LT(end("sleep"), start("cc1plus heavy.cc"));

@@ -67,13 +67,15 @@ TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
 
   daemon_.Start();
   std::vector<Child> sessions = database.QueueForTheRow();
-  std::this_thread::sleep_for(2s);
+  const Child backup = Start("backup", {"flock", "cron.lock", "sh", "-c", "echo ready; exec sleep 2"}, "ready");
+  Start("report", {"flock", "cron.lock", "true"}).Wait();
   sessions.front().Send("commit;\n");
   for (Child& session : std::span(sessions).subspan(1)) session.Wait();
   ASSERT_TRUE(daemon_.Profctl({"pause"}).ok());
 
   EXPECT_EQ(FirstFinding("database", "lock").at("pid"), std::stoi(sessions.front().Out()));
   EXPECT_EQ(FirstFinding("ledger", "lock").at("function"), "Ledger.audit");
+  EXPECT_THAT(FirstFinding("report", "lock").at("text").get<std::string>(), HasSubstr("behind sleep (pid"));
   const json peer = FirstFinding("shop", "peer");
   EXPECT_EQ(peer.at("pid"), stock.pid());
   EXPECT_EQ(peer.at("function"), "web.py:look_up_stock");
@@ -107,10 +109,10 @@ TEST_F(Why, NamesWhatKeepsAProgramFromRunningOrMakesItRunLong) {
   EXPECT_THAT(FirstFinding("parser", "hot_code").at("function").get<std::string>(), HasSubstr("tokenize"));
   EXPECT_THAT(FirstFinding("convoy", "gil").at("function").get<std::string>(), HasSubstr("crunch"));
   EXPECT_THAT(FirstFinding("journal", "disk").at("text").get<std::string>(), HasSubstr("sqlite3"));
-  EXPECT_THAT(FirstFinding("crowded", "cpus").at("text").get<std::string>(), HasSubstr("Its own threads"));
+  EXPECT_THAT(FirstFinding("crowded", "cpus").at("text").get<std::string>(), HasSubstr("behind its own threads"));
   EXPECT_EQ(FirstFinding("victim", "cpus").at("pid"), neighbour.pid());
   EXPECT_THAT(FirstFinding(limited.File(), "quota", "--input").at("text").get<std::string>(), HasSubstr(quota.path()));
-  EXPECT_THAT(FirstFinding("copier", "kernel_work").at("function").get<std::string>(), HasSubstr("loop"));
+  EXPECT_THAT(daemon_.Profctl({"why", "--unit", "copier"}).out, testing::ContainsRegex("kernel.s threads busy.* in loop_"));
 }
 
 }  // namespace
