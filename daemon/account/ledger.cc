@@ -112,7 +112,8 @@ void Ledger::AddWait(const AbiStack& record, TraceRef trace) {
   if (record.subject != 0 && record.wait.ended > record.wait.woken + kLeastRivalledWait) {
     if (std::cmp_equal(static_cast<int64_t>(record.subject), +kAbiRivalOutsideScope)) {
       sighting->rival = std::make_unique<AbiThread>(AbiThread{.kind = kAbiOutsideScope});
-    } else if (const auto rival = spans_.find(record.subject); rival != spans_.end() && rival->second->thread.span != 0) {
+    } else if (const auto rival = spans_.find(record.subject);
+               rival != spans_.end() && rival->second->thread.span != 0) {
       sighting->rival = std::make_unique<AbiThread>(rival->second->thread);
     }
   }

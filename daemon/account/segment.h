@@ -28,7 +28,7 @@ struct Sighting {
   TraceRef trace;
   AbiThread waker{};
   std::unique_ptr<AbiThread> rival;  // who had the CPU last, if it waited long for one
-  TraceRef waker_trace;  // null if the waker was not seen
+  TraceRef waker_trace;              // null if the waker was not seen
 };
 
 // A stretch of blocking, or of waiting for a CPU, from its true start.

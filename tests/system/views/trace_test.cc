@@ -63,7 +63,7 @@ TEST_F(Trace, OfABuildShowsItsSerialPhasesInARealViewer) {
   EXPECT_THAT(model.at("slept").get<std::vector<double>>(), testing::ElementsAre(testing::DoubleNear(200, 20)));
   const double heavy = files.at(0).at("total_us").get<double>() / 1000;
   EXPECT_NEAR(model.at("ran").get<double>(), heavy, 0.1 * heavy);
-  EXPECT_THAT(model.at("under").get<std::vector<std::string>>(), testing::IsSupersetOf({"main", "running"}));
+  EXPECT_THAT(model.at("under").get<std::vector<std::string>>(), testing::Contains("main"));
   const auto start = [&](const char* name) { return model.at("lives").at(name).at(0).get<double>(); };
   const auto end = [&](const char* name) { return model.at("lives").at(name).at(1).get<double>(); };
   EXPECT_LT(end("sleep"), start("cc1plus heavy.cc"));

@@ -34,7 +34,8 @@ class Why : public Collecting {
       return {{"function", ""}, {"pid", 0}, {"text", ""}};
     }
     const std::string advised = findings.at(0).at("command").get<std::string>().substr(std::strlen("profctl"));
-    const Outcome more = RunCommand({"sh", "-c", ProfctlPath() + " --socket " + daemon_.SocketPath() + advised + " --json"});
+    const Outcome more =
+        RunCommand({"sh", "-c", ProfctlPath() + " --socket " + daemon_.SocketPath() + advised + " --json"});
     EXPECT_TRUE(more.ok() && !json::parse(more.out).at("rows").empty()) << advised << more;
     return findings.at(0);
   }
@@ -42,7 +43,9 @@ class Why : public Collecting {
   static Command Python(const std::string& script, const Command& arguments = {}) {
     return Concat({"/usr/bin/python3", SourcePath("tests/workloads/python/" + script)}, arguments);
   }
-  static Command OnOneCpu(const Command& command) { return Concat({"taskset", "-c", std::to_string(sched_getcpu())}, command); }
+  static Command OnOneCpu(const Command& command) {
+    return Concat({"taskset", "-c", std::to_string(sched_getcpu())}, command);
+  }
 
   Daemon daemon_{{.start = false}};
   std::map<std::string, Cgroup> units_;
@@ -50,7 +53,8 @@ class Why : public Collecting {
 };
 
 TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
-  PROFD_REQUIRE(Postgres::Installed() && Exists("/usr/bin/java") && Exists("/usr/bin/redis-server"), "a server is missing");
+  PROFD_REQUIRE(Postgres::Installed() && Exists("/usr/bin/java") && Exists("/usr/bin/redis-server"),
+                "a server is missing");
   const Child java = Start("ledger", {"/usr/bin/java", "-cp", Workload("java"), "Ledger"}, "ready");
   const std::string slow_port = std::to_string(FreePort());
   const Child stock = Start("stock", Python("web.py", {"serve", slow_port, "0.15"}), "ready");
@@ -59,7 +63,8 @@ TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
 
   const Postgres calm_database(Unit("calm-database"));
   const Child reader(calm_database.Psql(), {.input = "select n from stock \\watch 0.02\n"});
-  const Child redis = Start("cache", {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock"}, "ready to accept");
+  const Child redis =
+      Start("cache", {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock"}, "ready to accept");
   const Child cache_user({"redis-cli", "-s", dir_.Path("redis.sock"), "-r", "-1", "-i", "0.005", "incr", "n"});
   const std::string quick_port = std::to_string(FreePort());
   const Child web = Start("web", Python("web.py", {"serve", quick_port, "0"}), "ready");
@@ -75,7 +80,7 @@ TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
 
   EXPECT_EQ(FirstFinding("database", "lock").at("pid"), std::stoi(sessions.front().Out()));
   EXPECT_EQ(FirstFinding("ledger", "lock").at("function"), "Ledger.audit");
-  EXPECT_THAT(FirstFinding("report", "lock").at("text").get<std::string>(), HasSubstr("behind sleep (pid"));
+  EXPECT_EQ(FirstFinding("report", "lock").at("pid"), backup.pid());
   const json peer = FirstFinding("shop", "peer");
   EXPECT_EQ(peer.at("pid"), stock.pid());
   EXPECT_EQ(peer.at("function"), "web.py:look_up_stock");
@@ -95,7 +100,8 @@ TEST_F(Why, NamesWhatKeepsAProgramFromRunningOrMakesItRunLong) {
   daemon_.Start();
   run_for_a_while("parser", {"/usr/bin/python3", "-c", "def tokenize():\n  while True: 'a b'.split()\ntokenize()"});
   run_for_a_while("convoy", Python("mixed_pool.py"), "ready");
-  run_for_a_while("journal", {"sh", "-c", "yes 'create table if not exists t(n); insert into t values (1);' | sqlite3 journal.db"});
+  run_for_a_while(
+      "journal", {"sh", "-c", "yes 'create table if not exists t(n); insert into t values (1);' | sqlite3 journal.db"});
   run_for_a_while("crowded", OnOneCpu({"xz", "-0", "--threads=4", "--stdout", "/dev/zero"}));
   const Command pinned = OnOneCpu({});
   const Child neighbour = Start("neighbour", Concat(pinned, {"sha256sum", "/dev/zero"}));
@@ -112,7 +118,8 @@ TEST_F(Why, NamesWhatKeepsAProgramFromRunningOrMakesItRunLong) {
   EXPECT_THAT(FirstFinding("crowded", "cpus").at("text").get<std::string>(), HasSubstr("behind its own threads"));
   EXPECT_EQ(FirstFinding("victim", "cpus").at("pid"), neighbour.pid());
   EXPECT_THAT(FirstFinding(limited.File(), "quota", "--input").at("text").get<std::string>(), HasSubstr(quota.path()));
-  EXPECT_THAT(daemon_.Profctl({"why", "--unit", "copier"}).out, testing::ContainsRegex("kernel.s threads busy.* in loop_"));
+  EXPECT_THAT(daemon_.Profctl({"why", "--unit", "copier"}).out,
+              testing::ContainsRegex("kernel.s threads busy.* in loop_"));
 }
 
 }  // namespace

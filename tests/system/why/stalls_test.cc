@@ -20,7 +20,8 @@ int ExpectEachFreeze(const json& rows, const Outcome& workload, const std::strin
     }
     EXPECT_EQ(matches.size(), 1) << "thread " << tid << " at " << start << " in " << rows.dump(1);
     for (const json& row : matches) {
-      EXPECT_THAT(row.at("duration_us").get<int64_t>(), Within(15, length));  // its own clock has the wait for a CPU too
+      EXPECT_THAT(row.at("duration_us").get<int64_t>(),
+                  Within(15, length));  // its own clock has the wait for a CPU too
       EXPECT_EQ(row.at("function"), "handle_request");
       EXPECT_THAT(row.at("cause").back().get<std::string>(), HasSubstr(culprit)) << row.dump(1);
     }

@@ -43,7 +43,8 @@ class Meanwhile : public testing::Test {
   }
 
   // "TID FUNCTION MILLISECONDS", and ">TID" for its waker.
-  std::vector<std::string> Explain(Duration from, Duration until, int32_t waker, SampleType type = SampleType::kBlocked) {
+  std::vector<std::string> Explain(Duration from, Duration until, int32_t waker,
+                                   SampleType type = SampleType::kBlocked) {
     SampleKey stall = Key(window_, 1, "lock", waker);
     stall.type = type;
     window_.events.Add({kZero + from, until - from, 1, 0, EventKind::kStall}, stall);
@@ -54,7 +55,8 @@ class Meanwhile : public testing::Test {
       if (detail.kind != EventKind::kDetail) continue;
       const SampleKey key = window_.events.KeyOf(detail);
       lines.push_back(fmt::format("{} {} {}", names[key.task].tid,
-                                  key.stack == StackId::kEmpty ? "?" : names[names[names[key.stack][0]].function], detail.value / 1'000'000));
+                                  key.stack == StackId::kEmpty ? "?" : names[names[names[key.stack][0]].function],
+                                  detail.value / 1'000'000));
       if (key.waker != TaskId::kNone) lines.back() += fmt::format(" >{}", names[key.waker].tid);
     }
     return lines;

@@ -25,8 +25,8 @@ class Timed : public testing::Test {
     return profile_.MakeTask({pid, tid, unit, "worker", "/" + unit, unit + ".service"});
   }
 
-  void AddStall(TaskId task, std::string_view frames, Duration at, Duration length, SampleKey key = {.reason = WaitReason::kLock},
-                bool ongoing = false) {
+  void AddStall(TaskId task, std::string_view frames, Duration at, Duration length,
+                SampleKey key = {.reason = WaitReason::kLock}, bool ongoing = false) {
     key.task = task;
     key.stack = profile_.MakeStack(frames);
     key.type = SampleType::kBlocked;

@@ -25,8 +25,16 @@ Profile FixtureWindow(WallTime start) {
   const auto text = [&](std::string_view value) { return names.Intern(value); };
   const auto task = [&](size_t i) {
     const auto pid = static_cast<int32_t>(100 + i);
-    return names.Intern(Task{.pid = pid, .tid = pid + 50, .process = text(fmt::format("process {}", i)), .thread = text("thread"), .start_function = text("start"),
- .cgroup = text("/cgroup"), .unit = text("unit"), .container = text("container"), .pod = text("pod"), .kind = Nth<TaskKind>(i, {"user", "kthread", "interrupt"})});
+    return names.Intern(Task{.pid = pid,
+                             .tid = pid + 50,
+                             .process = text(fmt::format("process {}", i)),
+                             .thread = text("thread"),
+                             .start_function = text("start"),
+                             .cgroup = text("/cgroup"),
+                             .unit = text("unit"),
+                             .container = text("container"),
+                             .pod = text("pod"),
+                             .kind = Nth<TaskKind>(i, {"user", "kthread", "interrupt"})});
   };
   const auto stack = [&](size_t i) {
     const Frame leaf{text(fmt::format("leaf {}", i)),
