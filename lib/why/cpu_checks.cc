@@ -28,7 +28,7 @@ void CheckHotCode(const Evidence& evidence, const Service& service, const Share&
   const CallTally::Heaviest main = CallsOf(evidence.profile.names, running.samples).Main();
   std::string text = fmt::format("{} keeps {:.1f} CPUs busy.", service.name, Ratio(running.time, service.life));
   if (!main.function.empty()) {
-    text += fmt::format(" {} of that is in {}.", FormatShare(main.time.count(), running.time.count()), main.function);
+    text += fmt::format(" {:.0f}% of that is in {}.", 100 * Ratio(main.time, running.time), main.function);
   }
   findings.push_back({.kind = "hot_code",
                       .text = text,
@@ -88,7 +88,7 @@ void NameRival(const Dictionary& names, const Service& service, const Share& wai
   if (command.empty()) rival = "its own threads";
   if (command == kOutsideScope) rival = "processes that are not profiled";
   if (command == service.name && finding.pid == 0) rival = "its own processes";
-  finding.text += fmt::format(" {} of that was behind {}.", FormatShare(time.count(), waits.time.count()), rival);
+  finding.text += fmt::format(" {:.0f}% of that was behind {}.", 100 * Ratio(time, waits.time), rival);
 }
 
 void CheckStarving(const Evidence& evidence, const Service& service, const Share& running, Findings& findings) {

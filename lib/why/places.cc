@@ -4,6 +4,7 @@
 
 #include "lib/query/waits.h"
 #include "profd/query/grouping.h"
+#include "profd/query/stack_edits.h"
 
 namespace profd::why {
 namespace {
@@ -79,7 +80,8 @@ CallTally::Heaviest CallTally::Main() const {
     const auto [callee, time] = Longest(callees);
     if (under.empty() || time < total_ / 2) return main;
     std::erase_if(under, [&, kept = callee](const auto* path) { return path->first[depth] != kept; });
-    // The code that starts a thread says nothing.
+    // An offset says nothing, and nor does the code that starts a thread.
+    if (!FileOfOffset(callee).empty()) continue;
     if (own.contains(callee) || time < total_ - total_ / 10 || depth > 3) main = {std::string(callee), time};
   }
 }

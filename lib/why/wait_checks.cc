@@ -30,13 +30,21 @@ constexpr auto kObstacles = std::to_array<Obstacle>({
 
 // However rare, a freeze is what someone is called out for.
 constexpr double kLeastStallWeight = 0.02;
+// In a recording, waits far shorter than a stall are exact too.
+constexpr int kMostUnkept = 100;
 
 struct Blame {
   Who who;
   Doing doing;  // what it mostly did meanwhile, if that is known
   std::string released_in;
-  Duration time{};
+  double share = 0;  // 0 if nobody is to blame
 };
+
+Duration LengthOf(std::span<const Stall* const> stalls) {
+  Duration length{};
+  for (const Stall* stall : stalls) length += stall->length;
+  return length;
+}
 
 // The end of a stall's chain of wakers, unless that is no thread.
 const Waker* RootOf(const Stall& stall) {
@@ -59,12 +67,14 @@ Blame BlameOfStalls(std::span<const Stall* const> stalls) {
     blames.try_emplace(key, Blame{root->who, doing, root->place.function});
   }
   const auto [key, time] = Longest(times);
-  blames[key].time = time;
+  blames[key].share = Ratio(time, LengthOf(stalls));
   return blames[key];
 }
 
-// For waits too short to be stalls, which have only their wakers.
-Blame BlameOfSums(const Dictionary& names, const Share& waits) {
+// For waits too short to be stalls, which have only their wakers. A lock that is passed along a queue is let go where it
+// was waited for, so any other place that ends a good part of the waits says more.
+Blame BlameOfSums(const Dictionary& names, const Share& waits, const std::string& site) {
+  constexpr double kGoodPart = 0.15;
   std::map<std::pair<int32_t, std::string>, Duration> times;
   std::map<int32_t, Who> processes;
   for (const auto& [key, amount] : waits.samples) {
@@ -74,40 +84,36 @@ Blame BlameOfSums(const Dictionary& names, const Share& waits) {
     who.tid = 0;
     processes.try_emplace(who.pid, who);
   }
-  const auto [waker, time] = Longest(times);
-  return {.who = processes[waker.first], .released_in = waker.second, .time = time};
+  auto longest = Longest(times);
+  std::erase_if(times, [&](const auto& entry) { return entry.first.second == site; });
+  if (Ratio(Longest(times).second, waits.time) >= kGoodPart) longest = Longest(times);
+  const auto& [waker, time] = longest;
+  return {.who = processes[waker.first], .released_in = waker.second, .share = Ratio(time, waits.time)};
 }
 
 void AddBlame(const Obstacle& obstacle, const Blame& blame, Finding& finding) {
-  if (blame.time == Duration()) return;
-  const bool is_peer = obstacle.reason == WaitReason::kNetwork;
+  if (blame.share == 0) return;
   finding.pid = blame.who.pid;
-  finding.text +=
-      fmt::format(" {} of that was behind {}",
-                  FormatShare(std::min(blame.time, finding.time).count(), finding.time.count()), Describe(blame.who));
+  finding.text += fmt::format(" {:.0f}% of that ", 100 * blame.share);
   if (blame.doing.time > Duration() && blame.doing.reason != WaitReason::kUnknown) {
-    finding.text += fmt::format(", which meanwhile {}.", DescribeDoing(blame.doing));
+    finding.text += fmt::format("was behind {}, which meanwhile {}.", Describe(blame.who), DescribeDoing(blame.doing));
     finding.function = blame.doing.place.function;
-  } else {
-    const std::string_view verb = obstacle.reason == WaitReason::kGil ? "held it" : is_peer ? "answered" : "let go";
-    finding.text += blame.released_in.empty() ? "." : fmt::format(", which {}{}.", verb, InFunction(blame.released_in));
-    if (!blame.released_in.empty()) finding.function = blame.released_in;
+    return;
   }
-}
-
-Duration LengthOf(std::span<const Stall* const> stalls) {
-  Duration length{};
-  for (const Stall* stall : stalls) length += stall->length;
-  return length;
+  const std::string where = InFunction(blame.released_in);
+  finding.text += obstacle.reason == WaitReason::kGil
+                      ? fmt::format("was while {} held it{}.", Describe(blame.who), where)
+                      : fmt::format("was ended by {}{}.", Describe(blame.who), where);
+  if (!blame.released_in.empty()) finding.function = blame.released_in;
 }
 
 Finding FindingOfSums(const Evidence& evidence, const Service& service, const Obstacle& obstacle, const Share& waits,
                       std::span<const Stall* const> stalls) {
   const CallTally::Heaviest site = CallsOf(evidence.profile.names, waits.samples).Main();
-  const std::string where =
-      site.function.empty()
-          ? ""
-          : fmt::format(", {} of it in {}", FormatShare(site.time.count(), waits.time.count()), site.function);
+  std::string where = InFunction(site.function);
+  if (!where.empty() && Ratio(site.time, waits.time) < 0.95) {
+    where = fmt::format(", {:.0f}% of it{}", 100 * Ratio(site.time, waits.time), where);
+  }
   Finding finding{
       .kind = std::string(obstacle.kind),
       .text = fmt::format("{} {} for {}{}.", service.name, DescribeDoing({.reason = obstacle.reason}),
@@ -117,15 +123,18 @@ Finding FindingOfSums(const Evidence& evidence, const Service& service, const Ob
       .weight = Ratio(waits.time, evidence.span),
       .next = StepFor(service, "top", {{"type", "blocked"}, {"reason", std::string(NameOf(obstacle.reason))}})};
   if (!obstacle.has_holder) return finding;
-  if (LengthOf(stalls) > waits.time / 2) {
+  // The stalls that were kept speak for all the long waits.
+  Duration in_long_waits{};
+  for (const auto& [key, amount] : waits.samples) in_long_waits += Duration(key.basis == Basis::kExact ? amount.value : 0);
+  if (in_long_waits > waits.time / 2 && LengthOf(stalls) > waits.time / kMostUnkept) {
     const Blame blame = BlameOfStalls(stalls);
     AddBlame(obstacle, blame, finding);
-    if (blame.time == Duration() && stalls.front()->ongoing && !stalls.front()->began_earlier) {
+    if (blame.share == 0 && stalls.front()->ongoing && !stalls.front()->began_earlier) {
       finding.text += fmt::format(" One wait began at {}, and has not ended.", TimeOfDay(stalls.front()->start));
     }
     finding.next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}});
   } else {
-    AddBlame(obstacle, BlameOfSums(evidence.profile.names, waits), finding);
+    AddBlame(obstacle, BlameOfSums(evidence.profile.names, waits, site.function), finding);
     if (finding.pid != 0) finding.next.options.emplace_back("by", "waker");
   }
   return finding;

@@ -131,7 +131,7 @@ TEST_F(Timed, WhyRanksServicesAndSaysNothingOfThoseThatAreWell) {
   add("journal", 4, 3000, 45'000, WaitReason::kDisk);
   const std::vector<Finding> findings = Diagnose(Fetch(), {})->findings;
   ASSERT_EQ(findings.size(), 2);
-  EXPECT_EQ(findings[0].text, "journal waited for the disk for 45.0 s (75% of the time), 100.0% of it in save.");
+  EXPECT_EQ(findings[0].text, "journal waited for the disk for 45.0 s (75% of the time) in save.");
   EXPECT_EQ(CommandLineOf(findings[0].next, {}), "top --command journal --type blocked --reason disk");
   EXPECT_EQ(findings[1].function, "work");
 }
