@@ -15,6 +15,7 @@ constexpr int kUsageStatus = 2;
 
 constexpr const char* kOverview = R"(Examples:
   sudo profctl record -- make -j8        profile one command
+  profctl why                            what stands out
   profctl top                            what is hot now
   profctl top --type blocked             what is waited for
   profctl dump --since 1h -o hour.html   a flame graph of the last hour

@@ -1,4 +1,4 @@
-// history_replay CAPTURE_DIR STATE_DIR COPIES: fills a store with a week that ends now, from the windows of another
+// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]: fills a store with a week that ends now, from the windows of another
 // store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every lap, so that
 // new stacks and pids arrive all week as fast as they did in the capture.
 #include <set>
@@ -21,6 +21,7 @@ struct Capture {
     ProfileInfo info;
     std::vector<Sample> samples;
     std::vector<ThreadRow> threads;
+    Events events;
   };
 
   void Add(const Profile& profile) {
@@ -31,6 +32,9 @@ struct Capture {
       stacks.insert(window.samples.emplace_back(Sample{Import(sample.key, import), sample.amount}).key.stack);
     }
     for (const ThreadRow& row : profile.threads()) window.threads.push_back({import(row.task), row.totals});
+    for (const Event& event : profile.events.list()) {
+      window.events.Copy(profile.events, event, [&](const SampleKey& key) { return Import(key, import); });
+    }
     windows_with_stack.resize(names.stack_count());
     windows_with_task.resize(names.task_count());
     for (const StackId stack : stacks) ++windows_with_stack[Index(stack)];
@@ -43,13 +47,13 @@ struct Capture {
   std::vector<int> windows_with_task;
 };
 
-Result<Capture> ReadCapture(const std::string& path) {
+Result<Capture> ReadCapture(const std::string& path, EventKinds events) {
   const Result<std::unique_ptr<store::Store>> store = store::Store::Open(path, {});
   PROFD_TRY(store);
   Capture capture;
   for (const store::Activity& activity : (*store)->table().Activities({})) {
     if (activity.observed < kWindow * 9 / 10) continue;
-    PROFD_TRY((*store)->Read({.range = activity.range}, [&](const Profile& window, auto) -> Result<> {
+    PROFD_TRY((*store)->Read({.range = activity.range, .events = events}, [&](const Profile& window, auto) -> Result<> {
       capture.Add(window);
       return {};
     }));
@@ -65,7 +69,7 @@ int Stride(Duration age, int copies) {
   return age <= std::chrono::hours(20) ? 6 : 30;
 }
 
-Profile Vary(const Capture& capture, size_t position, int copies, int stride) {
+Profile Vary(const Capture& capture, size_t position, WallTime start, int copies, int stride) {
   const Capture::Window& original = capture.windows[position % capture.windows.size()];
   const auto lap = static_cast<int32_t>(position / capture.windows.size());
   Profile window;
@@ -83,28 +87,40 @@ Profile Vary(const Capture& capture, size_t position, int copies, int stride) {
     for (int i = 0; i < stride; ++i) window.AddThread(task, row.totals);
   }
 
-  std::vector<FrameId> frames;
+  std::vector<std::array<FrameId, 2>> markers(copies);  // for a recurring stack, and for a fresh one
   for (int copy = 0; copy < copies; ++copy) {
-    const FrameId recurring = window.names.InternMarker(fmt::format("copy {}", copy));
-    const FrameId fresh = window.names.InternMarker(fmt::format("copy {} of lap {}", copy, lap));
-    for (const auto& [original_key, amount] : original.samples) {
-      SampleKey key = original_key;
-      key.stack = StackId::kEmpty;
-      key = Import(key, import);
-      key.task = vary_task(original_key.task);
-      frames.clear();
-      for (const FrameId frame : capture.names[original_key.stack]) frames.push_back(import(frame));
-      const bool rare = capture.windows_with_stack[Index(original_key.stack)] == 1;
-      frames.insert(frames.begin() + (frames.empty() ? 0 : 1), rare ? fresh : recurring);
-      key.stack = window.names.InternStack(frames);
-      window.Add(key, {amount.samples * stride, amount.value * stride});
+    markers[copy] = {window.names.InternMarker(fmt::format("copy {}", copy)),
+                     window.names.InternMarker(fmt::format("copy {} of lap {}", copy, lap))};
+  }
+  std::vector<FrameId> frames;
+  const auto vary_key = [&](const SampleKey& original_key, int copy) {
+    SampleKey key = original_key;
+    key.stack = StackId::kEmpty;
+    key = Import(key, import);
+    key.task = vary_task(original_key.task);
+    frames.clear();
+    for (const FrameId frame : capture.names[original_key.stack]) frames.push_back(import(frame));
+    const bool rare = capture.windows_with_stack[Index(original_key.stack)] <= 1;
+    frames.insert(frames.begin() + (frames.empty() ? 0 : 1), markers[copy][rare ? 1 : 0]);
+    key.stack = window.names.InternStack(frames);
+    return key;
+  };
+  for (int copy = 0; copy < copies; ++copy) {
+    for (const auto& [key, amount] : original.samples) {
+      window.Add(vary_key(key, copy), {amount.samples * stride, amount.value * (IsGauge(key.type) ? 1 : stride)});
     }
+  }
+  const Duration later = start - original.info.range.start;
+  for (Event event : original.events.entries()) {
+    event.start += later;
+    if (event.kind == EventKind::kStall) event.value += later.count();
+    window.events.Add(event, vary_key(original.events.KeyOf(event), 0));
   }
   return window;
 }
 
-Result<> Replay(const std::string& capture_path, const std::string& directory, int copies) {
-  const Result<Capture> capture = ReadCapture(capture_path);
+Result<> Replay(const std::string& capture_path, const std::string& directory, int copies, EventKinds events) {
+  const Result<Capture> capture = ReadCapture(capture_path, events);
   PROFD_TRY(capture);
   const Result<std::unique_ptr<history::Archive>> archive =
       history::Archive::Open(history::ToArchiveOptions({.directory = directory}));
@@ -115,7 +131,7 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
   size_t samples = 0;
   for (WallTime start = end - kWeek; start < end; ++id) {
     const int stride = Stride(end - start, copies);
-    Profile window = Vary(*capture, id, copies, stride);
+    Profile window = Vary(*capture, id, start, copies, stride);
     window.info.observed = window.info.resolution = stride * kWindow;
     window.info.range = {start, start + stride * kWindow};
     samples += window.samples().size();
@@ -133,9 +149,9 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
 }  // namespace profd
 
 int main(int argc, char** argv) {
-  const std::optional<int> copies = argc == 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
-  const profd::Result<> outcome = copies ? profd::Replay(argv[1], argv[2], *copies)
-                                         : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES");
+  const std::optional<int> copies = argc >= 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
+  const profd::Result<> outcome = copies ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? profd::kAllEvents : profd::EventKinds())
+                                         : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
   if (!outcome) profd::WriteLog(profd::LogLevel::kError, outcome.error().message);
   return outcome ? 0 : 1;
 }

@@ -1,6 +1,7 @@
 #include "profd/flame/trace.h"
 
 #include <map>
+#include <set>
 
 #include "lib/flame/escape.h"
 #include "lib/flame/thread_track.h"
@@ -17,6 +18,39 @@ namespace {
 // Viewers load this many in seconds. The shortest slices of a longer trace are left out.
 constexpr size_t kMostSlices = 400'000;
 constexpr int32_t kOverviewPid = 1 << 23;  // no process has it
+
+// Of one program in one process.
+struct Life {
+  TimeRange range;
+  TaskId task;
+  std::optional<int64_t> status;
+};
+
+// In order of their starts.
+std::vector<Life> LivesOf(const Profile& profile) {
+  std::vector<const Event*> changes;
+  for (const Event& event : profile.events.list()) {
+    if (event.kind == EventKind::kStart || event.kind == EventKind::kEnd) changes.push_back(&event);
+  }
+  std::ranges::stable_sort(changes, {}, &Event::start);
+  std::vector<Life> lives;
+  std::map<int32_t, size_t> running;
+  for (const Event* change : changes) {
+    const TaskId task = profile.events.KeyOf(*change).task;
+    const auto before = running.extract(profile.names[task].pid);
+    if (before) lives[before.mapped()].range.end = change->start;
+    if (change->kind == EventKind::kStart) {
+      running[profile.names[task].pid] = lives.size();
+      lives.push_back({{change->start, profile.info.range.end}, task});
+    } else if (before) {
+      lives[before.mapped()].status = change->value;
+    } else {
+      lives.push_back({{profile.info.range.start, change->start}, task, change->value});
+    }
+  }
+  std::ranges::stable_sort(lives, {}, [](const Life& life) { return life.range.start; });
+  return lives;
+}
 
 class TraceWriter {
  public:
@@ -80,49 +114,19 @@ class TraceWriter {
                    pid, tid, of, ScriptSafeJson(name));
   }
 
-  // Each program that a process ran, in the first lane that is free by then.
+  // Each in the first lane that is free by then.
   void WriteLives() {
-    struct Life {
-      TimeRange range;
-      TaskId task;
-      std::optional<int64_t> status;
-    };
-    std::vector<const Event*> changes;
-    for (const Event& event : profile_.events.list()) {
-      if (event.kind == EventKind::kStart || event.kind == EventKind::kEnd) changes.push_back(&event);
-    }
-    std::ranges::stable_sort(changes, {}, &Event::start);
-    std::vector<Life> lives;
-    std::map<int32_t, size_t> running;
-    for (const Event* change : changes) {
-      const TaskId task = profile_.events.KeyOf(*change).task;
-      const auto before = running.extract(names_[task].pid);
-      if (before) lives[before.mapped()].range.end = change->start;
-      if (change->kind == EventKind::kStart) {
-        running[names_[task].pid] = lives.size();
-        lives.push_back({{change->start, profile_.info.range.end}, task});
-      } else if (before) {
-        lives[before.mapped()].status = change->value;
-      } else {
-        lives.push_back({{profile_.info.range.start, change->start}, task, change->value});
-      }
-    }
-    std::ranges::stable_sort(lives, {}, [](const Life& life) { return life.range.start; });
-    std::vector<WallTime> lanes;
-    for (const auto& [range, task, status] : lives) {
-      auto lane = std::ranges::find_if(lanes, [start = range.start](WallTime free) { return free <= start; });
-      if (lane == lanes.end()) lane = lanes.insert(lane, range.end);
-      *lane = range.end;
-      WriteSlice(kOverviewPid, kOverviewPid + static_cast<int32_t>(lane - lanes.begin()), range, "process",
-                 ScriptSafeJson(CommandOf(names_, names_[task])),
+    std::multimap<WallTime, int32_t> busy;  // lanes, by when they become free
+    std::set<int32_t> free;
+    for (const auto& [range, task, status] : LivesOf(profile_)) {
+      while (!busy.empty() && busy.begin()->first <= range.start) free.insert(busy.extract(busy.begin()).mapped());
+      const int32_t lane = free.empty() ? static_cast<int32_t>(busy.size()) : free.extract(free.begin()).value();
+      busy.emplace(range.end, lane);
+      WriteSlice(kOverviewPid, kOverviewPid + lane, range, "process", ScriptSafeJson(CommandOf(names_, names_[task])),
                  fmt::format(R"(,"args":{{"pid":{}{}}})", names_[task].pid,
                              status ? fmt::format(R"(,"end":"{}")", DescribeEnd(*status)) : ""));
     }
-    if (lanes.empty()) return;
-    WriteName("process", kOverviewPid, kOverviewPid, "All processes");
-    out_ += fmt::format(R"({{"ph":"M","pid":{},"name":"process_sort_index","args":{{"sort_index":-1}}}},)"
-                        "\n",
-                        kOverviewPid);
+    if (!busy.empty()) WriteName("process", kOverviewPid, kOverviewPid, "All processes");
   }
 
   void WriteTrack(const Track& track, Duration too_short) {

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "lib/format/pprof_schema.h"
+#include "lib/format/value_budget.h"
 
 namespace profd::recording {
 namespace {
@@ -64,6 +65,8 @@ Result<Events> ReadEvents(std::string_view bytes, const std::vector<SampleKey>& 
     return number;
   };
   Events events;
+  ValueBudget lengths;
+  ValueBudget values;
   int64_t start = 0;
   bool known = false;  // the event that the next details are of
   while (!columns[pprof::events::kKind].empty()) {
@@ -77,6 +80,8 @@ Result<Events> ReadEvents(std::string_view bytes, const std::vector<SampleKey>& 
                       .kind = kind.value_or(EventKind{}),
                       .ongoing = (flags & kOngoing) != 0,
                       .began_earlier = (flags & kBeganEarlier) != 0};
+    PROFD_TRY(lengths.Spend(event.length.count()));
+    if (kind != EventKind::kStall) PROFD_TRY(values.Spend(event.value));
     if (kind != EventKind::kDetail) known = kind.has_value();
     if (known) events.Add(event, key);
   }

@@ -22,7 +22,6 @@ struct Candidate {
   SampleKey key;
   Task task;
 };
-using Candidates = std::vector<Candidate>;
 
 Class ClassOf(const Candidate& one) {
   switch (one.event->kind) {
@@ -58,32 +57,36 @@ std::pair<int, Duration> Worth(const Candidate& one) {
 
 // Reorders them so that every group's first comes before any group's second, and so on.
 template <typename GroupOf>
-void TakeTurns(Candidates& candidates, GroupOf group_of) {
+void TakeTurns(std::vector<const Candidate*>& order, GroupOf group_of) {
   boost::unordered_flat_map<std::invoke_result_t<GroupOf, Candidate>, size_t> seen;
-  std::vector<std::pair<size_t, Candidate>> turns;
-  for (const Candidate& one : candidates) turns.emplace_back(seen[group_of(one)]++, one);
-  std::ranges::stable_sort(turns, {}, &std::pair<size_t, Candidate>::first);
-  std::ranges::copy(std::views::values(turns), candidates.begin());
+  std::vector<std::pair<size_t, const Candidate*>> turns;
+  turns.reserve(order.size());
+  for (const Candidate* one : order) turns.emplace_back(seen[group_of(*one)]++, one);
+  std::ranges::stable_sort(turns, {}, &std::pair<size_t, const Candidate*>::first);
+  std::ranges::copy(std::views::values(turns), order.begin());
 }
 
-void Rank(Candidates& candidates) {
-  std::ranges::stable_sort(candidates, std::greater(), Worth);
-  TakeTurns(candidates, [](const Candidate& one) {
-    return std::tuple(one.task.pid, one.key.stack, one.event->end().time_since_epoch() / kEpisode);
-  });
-  TakeTurns(candidates, [](const Candidate& one) { return std::tuple(one.task.command, one.key.stack, one.key.type); });
-  TakeTurns(candidates, [](const Candidate& one) { return std::tuple(one.task.cgroup, one.task.command); });
-  TakeTurns(candidates,
+void Rank(std::vector<const Candidate*>& order, Class of) {
+  std::ranges::stable_sort(order, std::greater(), [](const Candidate* one) { return Worth(*one); });
+  if (of == Class::kEnded || of == Class::kOngoing) {
+    TakeTurns(order, [](const Candidate& one) {
+      return std::tuple(one.task.pid, one.key.stack, one.event->end().time_since_epoch() / kEpisode);
+    });
+    TakeTurns(order, [](const Candidate& one) { return std::tuple(one.task.command, one.key.stack, one.key.type); });
+    TakeTurns(order, [](const Candidate& one) { return std::tuple(one.task.cgroup, one.task.command); });
+  }
+  TakeTurns(order,
             [](const Candidate& one) { return one.task.unit == StringId::kEmpty ? one.task.cgroup : one.task.unit; });
 }
 
 // Adds one event for each group of stalls that are gone, with groups as narrow as `room` allows.
-void NoteDropped(const Candidates& dropped, size_t room, Dictionary& names, Events& to) {
+void NoteDropped(std::span<const Candidate* const> dropped, size_t room, Dictionary& names, Events& to) {
   using Group = std::tuple<SampleType, Idle, bool, StringId, int32_t>;
   std::map<Group, std::pair<Event, Task>> groups;
   for (int width = 0; width == 0 || (width < 3 && groups.size() > room); ++width) {
     groups.clear();
-    for (const auto& [event, key, task] : dropped) {
+    for (const Candidate* one : dropped) {
+      const auto& [event, key, task] = *one;
       const Group group{key.type, key.idle == Idle::kYes ? Idle::kYes : Idle::kNo, event->ongoing,
                         width < 2 ? task.cgroup : StringId::kEmpty, width < 1 ? task.pid : 0};
       const Event first{.start = event->start, .kind = EventKind::kStallsDropped, .ongoing = event->ongoing};
@@ -138,7 +141,7 @@ void KeepCommonLabels(Task& task, const Task& other) {
 void ThinEvents(Profile& profile, EventRoom room) {
   const Events from = std::exchange(profile.events, {});
   std::vector<const Event*> moments;
-  std::array<Candidates, kRoomDivisors.size()> classes;
+  std::array<std::vector<Candidate>, kRoomDivisors.size()> classes;
   boost::unordered_flat_set<std::tuple<int32_t, int64_t, SampleType>> reported;
   for (const Event& event : std::views::reverse(from.entries())) {
     if (event.kind == EventKind::kDetail) continue;
@@ -153,14 +156,17 @@ void ThinEvents(Profile& profile, EventRoom room) {
   }
 
   std::vector<const Event*> kept;
-  Candidates dropped = std::exchange(classes[Index(Class::kDropped)], {});
+  std::vector<const Candidate*> dropped;
   for (size_t each = 0; each < classes.size(); ++each) {
-    Candidates& candidates = classes[each];
-    const size_t most = std::max<size_t>(room.stalls / kRoomDivisors[each], 1);
-    if (candidates.size() > most) Rank(candidates);
-    for (size_t place = 0; place < candidates.size(); ++place) {
-      if (place < most) kept.push_back(candidates[place].event);
-      if (place >= most && candidates[place].event->kind == EventKind::kStall) dropped.push_back(candidates[place]);
+    const auto of = static_cast<Class>(each);
+    std::vector<const Candidate*> order;
+    order.reserve(classes[each].size());
+    for (const Candidate& one : classes[each]) order.push_back(&one);
+    const size_t most = of == Class::kDropped ? 0 : std::max<size_t>(room.stalls / kRoomDivisors[each], 1);
+    if (most > 0 && order.size() > most) Rank(order, of);
+    for (size_t place = 0; place < order.size(); ++place) {
+      if (place < most) kept.push_back(order[place]->event);
+      if (place >= most && kStalls.Has(order[place]->event->kind)) dropped.push_back(order[place]);
     }
   }
   std::ranges::sort(kept);

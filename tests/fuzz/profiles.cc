@@ -1,9 +1,12 @@
 #include "daemon/store/block.h"
 #include "daemon/store/compression.h"
 #include "profd/base/file.h"
+#include "profd/flame/trace.h"
 #include "profd/format/folded.h"
 #include "profd/format/gzip.h"
 #include "profd/format/pprof.h"
+#include "profd/why/stalls.h"
+#include "profd/why/why.h"
 #include "tests/fuzz/target.h"
 
 namespace profd::fuzz {
@@ -31,6 +34,11 @@ Profile SomeProfile() {
                .waker_stack = profile.samples()[0].key.stack},
               {1, 5000});
   profile.AddThread(task, {.cpu = Duration(5), .migrations = 2, .counters = {{"faults", 4}}});
+  const SampleKey wait = profile.samples().back().key;
+  for (const EventKind kind : {EventKind::kSample, EventKind::kWait, EventKind::kStall, EventKind::kDetail, EventKind::kStart,
+                               EventKind::kEnd, EventKind::kStallsDropped}) {
+    profile.events.Add({start, std::chrono::seconds(1), 11, 0, kind}, wait);
+  }
   return profile;
 }
 
@@ -41,7 +49,13 @@ void WriteBack(const Profile& profile) {
 }
 
 void Pprof(std::string_view input) {
-  if (const Result<Profile> profile = ReadPprof(input)) WriteBack(*profile);
+  const Result<Profile> profile = ReadPprof(input);
+  if (!profile) return;
+  WriteBack(*profile);
+  WriteTrace(*profile, {});
+  const FetchProfile fetch = [&](const ProfileQuery& query) { return Select(*profile, query.selection); };
+  if (const Result<Stalls> stalls = FindStalls(fetch, {})) StallsToJson(*stalls);
+  if (const Result<Why> why = Diagnose(fetch, {})) WhyToJson(*why, {});
 }
 
 void FoldedStacks(std::string_view input) {
