@@ -1,6 +1,6 @@
-// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]: fills a store with a week that ends now, from the windows of another
-// store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every lap, so that
-// new stacks and pids arrive all week as fast as they did in the capture.
+// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]: fills a store with a week that ends now, from the windows
+// of another store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every
+// lap, so that new stacks and pids arrive all week as fast as they did in the capture.
 #include <set>
 
 #include "daemon/history/history.h"
@@ -150,8 +150,9 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
 
 int main(int argc, char** argv) {
   const std::optional<int> copies = argc >= 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
-  const profd::Result<> outcome = copies ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? profd::kAllEvents : profd::EventKinds())
-                                         : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
+  const profd::Result<> outcome =
+      copies ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? profd::kAllEvents : profd::EventKinds())
+             : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
   if (!outcome) profd::WriteLog(profd::LogLevel::kError, outcome.error().message);
   return outcome ? 0 : 1;
 }

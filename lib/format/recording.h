@@ -17,7 +17,7 @@ inline constexpr std::string_view kWaitSamples = "wait_samples";
 inline constexpr std::string_view kOffCpu = "off_cpu";
 inline constexpr std::string_view kWall = "wall";
 inline constexpr std::string_view kMemorySamples = "memory_samples";
-// As in Go's heap profiles, by which servers know a figure that is not to be summed over time.
+// As in heap profiles, by which servers know a figure that is not to be summed over time.
 inline constexpr std::string_view kInUse = "inuse_space";
 inline constexpr std::string_view kSpace = "space";
 inline constexpr std::string_view kBytes = "bytes";

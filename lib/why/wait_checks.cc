@@ -71,8 +71,8 @@ Blame BlameOfStalls(std::span<const Stall* const> stalls) {
   return blames[key];
 }
 
-// For waits too short to be stalls, which have only their wakers. A lock that is passed along a queue is let go where it
-// was waited for, so any other place that ends a good part of the waits says more.
+// For waits too short to be stalls, which have only their wakers. A lock that is passed along a queue is let go where
+// it was waited for, so any other place that ends a good part of the waits says more.
 Blame BlameOfSums(const Dictionary& names, const Share& waits, const std::string& site) {
   constexpr double kGoodPart = 0.15;
   std::map<std::pair<int32_t, std::string>, Duration> times;
@@ -125,7 +125,8 @@ Finding FindingOfSums(const Evidence& evidence, const Service& service, const Ob
   if (!obstacle.has_holder) return finding;
   // The stalls that were kept speak for all the long waits.
   Duration in_long_waits{};
-  for (const auto& [key, amount] : waits.samples) in_long_waits += Duration(key.basis == Basis::kExact ? amount.value : 0);
+  for (const auto& [key, amount] : waits.samples)
+    in_long_waits += Duration(key.basis == Basis::kExact ? amount.value : 0);
   if (in_long_waits > waits.time / 2 && LengthOf(stalls) > waits.time / kMostUnkept) {
     const Blame blame = BlameOfStalls(stalls);
     AddBlame(obstacle, blame, finding);

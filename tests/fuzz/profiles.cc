@@ -35,8 +35,8 @@ Profile SomeProfile() {
               {1, 5000});
   profile.AddThread(task, {.cpu = Duration(5), .migrations = 2, .counters = {{"faults", 4}}});
   const SampleKey wait = profile.samples().back().key;
-  for (const EventKind kind : {EventKind::kSample, EventKind::kWait, EventKind::kStall, EventKind::kDetail, EventKind::kStart,
-                               EventKind::kEnd, EventKind::kStallsDropped}) {
+  for (const EventKind kind : {EventKind::kSample, EventKind::kWait, EventKind::kStall, EventKind::kDetail,
+                               EventKind::kStart, EventKind::kEnd, EventKind::kStallsDropped}) {
     profile.events.Add({start, std::chrono::seconds(1), 11, 0, kind}, wait);
   }
   return profile;
