@@ -13,7 +13,7 @@ using testing::Contains;
 using testing::HasSubstr;
 using testing::Key;
 
-constexpr std::chrono::minutes kStartOfNode(5);
+constexpr std::chrono::minutes kStartOfNode(3);
 const std::string kKubelet = "/host/cache/kubelet/usr/bin/kubelet";
 const std::string kNodeAddress = "192.0.2.1";  // given to the loopback device
 
@@ -47,10 +47,21 @@ class EveryRuntime : public RuntimeMachine {
   }
 };
 
+// Runs the manual's `docker run`, beside the machine's own daemon.
+void ExpectTheImageToRunAsTheManualSays() {
+  const std::string manual = ReadText(SourcePath("docs/containers.md"));
+  const size_t start = manual.find("docker run --detach");
+  std::string command = manual.substr(start, manual.find("\nsudo", start) - start);
+  OutputOf({"docker", "load", "--input", BuildPath("profd-image.tar")});
+  OutputOf({"sh", "-c", command.insert(command.find("--detach"), "--network=none ")});
+  EXPECT_TRUE(Succeeds({"sh", "-c", "docker exec profd profctl top --by container | grep -q ' profd$'"}));
+  OutputOf({"docker", "stop", "profd"});
+}
+
 TEST_F(EveryRuntime, DockersAndContainerdsContainersHaveTheirNames) {
   StartContainerd();
-  StartService("docker", {"--setenv=DOCKER_RAMDISK=1", "dockerd", "--bridge=none", "--iptables=false",
-                          "--containerd=/run/containerd/containerd.sock"});
+  StartService("docker", {"dockerd", "--bridge=none", "--iptables=false",
+                          "--containerd=/run/containerd/containerd.sock"}, "Environment=DOCKER_RAMDISK=1");
   StartProfd();
   ASSERT_TRUE(Succeeds({"docker", "load", "--input", TillArchive()}));
   ExpectTillIn("shop-api-1",
@@ -65,23 +76,25 @@ TEST_F(EveryRuntime, DockersAndContainerdsContainersHaveTheirNames) {
 
   OutputOf({"ctr", "image", "import", TillArchive()});
   ExpectTillIn("web", OutputOf(Concat({"ctr", "run", "--rm", kTillImage, "web"}, Till("3"))));
+
+  ExpectTheImageToRunAsTheManualSays();
 }
 
 TEST_F(EveryRuntime, LxcsAndNspawnsContainersHaveTheirNames) {
   StartProfd();
   OutputOf({"sh", "-ec", R"(mkdir -p /var/lib/box /var/lib/lxc; cd /var/lib/box; tar -xOf "$0" layer.tar | tar -x
-                            mkdir dev proc sys; cp /etc/os-release etc)",
+                            mkdir -p dev proc sys; cp /etc/os-release etc)",
             TillArchive()});
   WriteText("/run/box.conf",
             "lxc.rootfs.path = /var/lib/box\nlxc.net.0.type = empty\nlxc.apparmor.profile = unchanged\n");
-  ExpectTillIn("lx-box", OutputOf(Concat({"lxc-start", "--foreground", "--name=lx-box", "--rcfile=/run/box.conf", "--"},
+  ExpectTillIn("lx-box", OutputOf(Concat({"lxc-execute", "--name=lx-box", "--rcfile=/run/box.conf", "--"},
                                          Till("3"))));
 
   // As systemd-nspawn@.service runs it, but with no machined to register with.
-  StartService("systemd-nspawn@ns-box.service",
-               Concat({"--slice=machine.slice", "--property=StandardOutput=file:/run/ns-box.out", "systemd-nspawn",
+  StartService("systemd-nspawn@ns-box",
+               Concat({"systemd-nspawn",
                        "--keep-unit", "--register=no", "--console=pipe", "--directory=/var/lib/box"},
-                      Till("3")));
+                      Till("3")), "Slice=machine.slice\nStandardOutput=file:/run/ns-box.out");
   ASSERT_TRUE(Succeeds({"grep", "-q", "^cpu", "/run/ns-box.out"}));
   ExpectTillIn("ns-box", ReadText("/run/ns-box.out"));
 }
@@ -94,6 +107,8 @@ std::string TheDaemonSetsPod() {
   pod["metadata"]["name"] = "profd";
   pod["metadata"]["namespace"] = "profd";
   pod["spec"]["hostNetwork"] = true;
+  YAML::Node config = pod["metadata"]["annotations"]["profd.yaml"];
+  config = config.as<std::string>() + "limits: {cpu: off}\n";  // under emulation, the default limit lowers the rate
   // The emitter drops the quotes that make these text.
   pod["metadata"]["annotations"].remove("prometheus.io/scrape");
   pod["metadata"]["annotations"].remove("prometheus.io/port");
@@ -102,7 +117,7 @@ std::string TheDaemonSetsPod() {
 
 // The kubelet runs it in the container, as it does for `kubectl exec`.
 std::string InProfdsPod(const std::string& command) {
-  return RunCommand({"curl", "--silent", "--insecure", "--data-urlencode", "cmd=" + command,
+  return RunCommand({"curl", "--silent", "--insecure", "--request", "POST", "--get", "--data-urlencode", "cmd=" + command,
                      "https://127.0.0.1:10250/run/profd/profd-node-1/profd"})
       .out;
 }

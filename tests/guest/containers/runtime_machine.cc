@@ -1,5 +1,6 @@
 #include "tests/guest/containers/runtime_machine.h"
 
+#include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
@@ -31,25 +32,30 @@ void RuntimeMachine::SetUp() {
 
 void RuntimeMachine::TearDown() {
   if (GuestKernel().empty()) return;
-  if (HasFailure()) puts(RunCommand({"journalctl", "--lines=150", "--output=cat"}).out.c_str());
+  if (HasFailure()) puts(RunCommand({"journalctl", "--lines=60", "--output=cat"}).out.c_str());
   RunCommand(Concat({"systemctl", "stop"}, units_));
   RunCommand({"rm", "-rf", "/var/lib/profd"});
   RunCommand({"umount", "--lazy", "/usr"});
 }
 
-void RuntimeMachine::StartService(const std::string& unit, const Command& command) {
-  units_.push_back(unit);
-  OutputOf(Concat({"systemd-run", "--collect", "--unit", unit, "--property=Delegate=yes"}, command));
+void RuntimeMachine::StartUnit(const std::string& name, const std::string& text) {
+  WriteText("/run/systemd/system/" + name + ".service", text);
+  units_.push_back(name);
+  OutputOf({"systemctl", "start", name});
+}
+
+void RuntimeMachine::StartService(const std::string& name, const Command& command, const std::string& settings) {
+  StartUnit(name, fmt::format("[Service]\nDelegate=yes\nExecStart={}\n{}\n", fmt::join(command, " "), settings));
 }
 
 void RuntimeMachine::StartProfd() {
   WriteText("/run/sandboxed.yaml", "limits: {cpu: off}\n");  // under emulation, the default limit lowers the rate
-  WriteText("/run/systemd/system/sandboxed.service",
-            OutputOf({"sed", "-e", "s|^ExecStart=.*|& --config /run/sandboxed.yaml|", "-e",
+  StartUnit("sandboxed", OutputOf({"sed", "-e", "s|^ExecStart=.*|& --config /run/sandboxed.yaml|", "-e",
                       "s|@PROFD_PROGRAM@|" + ProfdPath() + "|", "-e", "s/^User=.*/User=nobody/; /^Group=/d",
                       SourcePath("systemd/profd.service.in")}));
-  units_.emplace_back("sandboxed");
-  OutputOf({"systemctl", "start", "sandboxed"});
+  // The BPF code for Python is loaded when the first such program is seen, which takes seconds under emulation.
+  const Child first({"python3", "-S", SourcePath("tests/guest/containers/till.py"), "999", "0.05"});
+  ASSERT_TRUE(WaitUntil([] { return !Top({"--type", "wall", "--idle", "--focus", "serve_customers"}).empty(); }));
 }
 
 TopRows RuntimeMachine::Top(const Command& arguments) {

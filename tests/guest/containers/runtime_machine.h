@@ -23,8 +23,8 @@ class RuntimeMachine : public GuestTest {
   void SetUp() override;
   void TearDown() override;
 
-  // A transient unit, which ends with the test.
-  void StartService(const std::string& unit, const Command& command);
+  // It ends with the test. `settings` are further lines of its [Service].
+  void StartService(const std::string& name, const Command& command, const std::string& settings = "");
   // profd under its unit's sandbox.
   void StartProfd();
   static TopRows Top(const Command& arguments);
@@ -32,6 +32,8 @@ class RuntimeMachine : public GuestTest {
   static void ExpectTillIn(const std::string& container, const std::string& output);
 
  private:
+  void StartUnit(const std::string& name, const std::string& text);
+
   Command units_;
 };
 
