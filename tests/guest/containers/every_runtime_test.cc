@@ -47,7 +47,6 @@ class EveryRuntime : public RuntimeMachine {
   }
 };
 
-// Runs the manual's `docker run`, beside the machine's own daemon.
 void ExpectTheImageToRunAsTheManualSays() {
   const std::string manual = ReadText(SourcePath("docs/containers.md"));
   const size_t start = manual.find("docker run --detach");
@@ -60,8 +59,9 @@ void ExpectTheImageToRunAsTheManualSays() {
 
 TEST_F(EveryRuntime, DockersAndContainerdsContainersHaveTheirNames) {
   StartContainerd();
-  StartService("docker", {"dockerd", "--bridge=none", "--iptables=false",
-                          "--containerd=/run/containerd/containerd.sock"}, "Environment=DOCKER_RAMDISK=1");
+  StartService("docker",
+               {"dockerd", "--bridge=none", "--iptables=false", "--containerd=/run/containerd/containerd.sock"},
+               "Environment=DOCKER_RAMDISK=1");
   StartProfd();
   ASSERT_TRUE(Succeeds({"docker", "load", "--input", TillArchive()}));
   ExpectTillIn("shop-api-1",
@@ -77,6 +77,7 @@ TEST_F(EveryRuntime, DockersAndContainerdsContainersHaveTheirNames) {
   OutputOf({"ctr", "image", "import", TillArchive()});
   ExpectTillIn("web", OutputOf(Concat({"ctr", "run", "--rm", kTillImage, "web"}, Till("3"))));
 
+  OutputOf({"systemctl", "stop", "sandboxed"});
   ExpectTheImageToRunAsTheManualSays();
 }
 
@@ -87,14 +88,13 @@ TEST_F(EveryRuntime, LxcsAndNspawnsContainersHaveTheirNames) {
             TillArchive()});
   WriteText("/run/box.conf",
             "lxc.rootfs.path = /var/lib/box\nlxc.net.0.type = empty\nlxc.apparmor.profile = unchanged\n");
-  ExpectTillIn("lx-box", OutputOf(Concat({"lxc-execute", "--name=lx-box", "--rcfile=/run/box.conf", "--"},
-                                         Till("3"))));
+  ExpectTillIn("lx-box", OutputOf(Concat({"lxc-execute", "--name=lx-box", "--rcfile=/run/box.conf", "--"}, Till("3"))));
 
   // As systemd-nspawn@.service runs it, but with no machined to register with.
   StartService("systemd-nspawn@ns-box",
-               Concat({"systemd-nspawn",
-                       "--keep-unit", "--register=no", "--console=pipe", "--directory=/var/lib/box"},
-                      Till("3")), "Slice=machine.slice\nStandardOutput=file:/run/ns-box.out");
+               Concat({"systemd-nspawn", "--keep-unit", "--register=no", "--console=pipe", "--directory=/var/lib/box"},
+                      Till("3")),
+               "Slice=machine.slice\nStandardOutput=file:/run/ns-box.out");
   ASSERT_TRUE(Succeeds({"grep", "-q", "^cpu", "/run/ns-box.out"}));
   ExpectTillIn("ns-box", ReadText("/run/ns-box.out"));
 }
@@ -117,8 +117,8 @@ std::string TheDaemonSetsPod() {
 
 // The kubelet runs it in the container, as it does for `kubectl exec`.
 std::string InProfdsPod(const std::string& command) {
-  return RunCommand({"curl", "--silent", "--insecure", "--request", "POST", "--get", "--data-urlencode", "cmd=" + command,
-                     "https://127.0.0.1:10250/run/profd/profd-node-1/profd"})
+  return RunCommand({"curl", "--silent", "--insecure", "--request", "POST", "--get", "--data-urlencode",
+                     "cmd=" + command, "https://127.0.0.1:10250/run/profd/profd-node-1/profd"})
       .out;
 }
 

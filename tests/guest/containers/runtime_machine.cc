@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "tests/support/files.h"
 #include "tests/support/folded.h"
@@ -17,7 +18,9 @@ Command Till(const std::string& seconds) { return {"python3", "-S", "/till.py", 
 
 TopRows ParseTopRows(const std::string& json) {
   TopRows rows;
-  const nlohmann::json report = nlohmann::json::parse(json);
+  nlohmann::json report;
+  std::istringstream text(json);
+  text >> report;  // the kubelet adds standard error after it
   for (const nlohmann::json& row : report.at("rows")) rows[row.at("name")] = row.at("total_us");
   return rows;
 }
@@ -51,8 +54,8 @@ void RuntimeMachine::StartService(const std::string& name, const Command& comman
 void RuntimeMachine::StartProfd() {
   WriteText("/run/sandboxed.yaml", "limits: {cpu: off}\n");  // under emulation, the default limit lowers the rate
   StartUnit("sandboxed", OutputOf({"sed", "-e", "s|^ExecStart=.*|& --config /run/sandboxed.yaml|", "-e",
-                      "s|@PROFD_PROGRAM@|" + ProfdPath() + "|", "-e", "s/^User=.*/User=nobody/; /^Group=/d",
-                      SourcePath("systemd/profd.service.in")}));
+                                   "s|@PROFD_PROGRAM@|" + ProfdPath() + "|", "-e",
+                                   "s/^User=.*/User=nobody/; /^Group=/d", SourcePath("systemd/profd.service.in")}));
   // The BPF code for Python is loaded when the first such program is seen, which takes seconds under emulation.
   const Child first({"python3", "-S", SourcePath("tests/guest/containers/till.py"), "999", "0.05"});
   ASSERT_TRUE(WaitUntil([] { return !Top({"--type", "wall", "--idle", "--focus", "serve_customers"}).empty(); }));
