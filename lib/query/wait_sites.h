@@ -159,7 +159,8 @@ inline constexpr auto kSites = std::to_array<Row>({
                   "java.lang.Thread.* java.lang.VirtualThread* java.io.* java.net.* jdk.internal.* sun.misc.* sun.nio.* "
                   "*$$Lambda*",
      .modules = "libjli.so libjava.so libnio.so libnet.so", .plumbing = true},
-    {.functions = "SafepointSynchronize::* SafepointMechanism::process* VMThread::execute* VM_Operation::evaluate*",
+    {.functions = "SafepointSynchronize::* SafepointMechanism::process* VMThread::execute* VM_Operation::evaluate* "
+                  "JVM_GC *PageAllocator::alloc_page_stall* ShenandoahControlThread::handle_alloc_failure*",
      .when = {kFutex, kCondition, kLock, kSleep}, .reason = kGc},
     {.functions = "ObjectMonitor::enter* ObjectMonitor::EnterI* ObjectMonitor::ReenterI* ObjectMonitor::reenter* "
                   "*Runtime*::monitorenter* SharedRuntime::complete_monitor_locking* java.util.concurrent.locks.*Lock.lock* "

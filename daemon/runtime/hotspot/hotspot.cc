@@ -1,12 +1,49 @@
 #include "daemon/runtime/hotspot/hotspot.h"
 
+#include "daemon/runtime/common/work_marks.h"
 #include "daemon/runtime/hotspot/java_walk.h"
 #include "daemon/runtime/hotspot/thread_namer.h"
 
 namespace profd::runtime::hotspot {
 namespace {
 
-constexpr auto kExports = std::to_array<std::string_view>({"AsyncGetCallTrace", "gHotSpotVM*"});
+constexpr WorkMarks::Firsts kFirsts = {.collecting = "_ZN18ConcurrentGCThread3runE*",
+                                       .compiling = "_ZN13CompileBroker25invoke_compiler_on_methodE*",
+                                       .resting = "_ZN14PosixSemaphore4waitE*"};
+constexpr auto kExports = std::to_array<std::string_view>({
+    "AsyncGetCallTrace",
+    "gHotSpotVM*",
+    // The collectors' own threads, and then their pauses on the VM thread.
+    kFirsts.collecting,
+    "_ZN10GangWorker3runE*",
+    "_ZN10GangWorker4loopE*",
+    "_ZN12GCTaskThread3runE*",
+    "_ZN12WorkerThread3runE*",
+    "_ZN13VM_XOperation4doitE*",
+    "_ZN13VM_ZOperation4doitE*",
+    "_ZN16VM_CGC_Operation4doitE*",
+    "_ZN16VM_G1CollectFull4doitE*",
+    "_ZN17VM_GenCollectFull4doitE*",
+    "_ZN18VM_SerialGCCollect4doitE*",
+    "_ZN20VM_G1PauseConcurrent4doitE*",
+    "_ZN20VM_ParallelGCCollect4doitE*",
+    "_ZN21VM_ParallelGCSystemGC4doitE*",
+    "_ZN23VM_G1IncCollectionPause4doitE*",
+    "_ZN24VM_G1TryInitiateConcMark4doitE*",
+    "_ZN25VM_G1CollectForAllocation4doitE*",
+    "_ZN26VM_GenCollectForAllocation4doitE*",
+    "_ZN29VM_ParallelGCFailedAllocation4doitE*",
+    "_ZN29VM_SerialCollectForAllocation4doitE*",
+    "_ZN31VM_CollectForMetadataAllocation4doitE*",
+    "_ZN31VM_ParallelCollectForAllocation4doitE*",
+    kFirsts.compiling,
+    kFirsts.resting,
+    "_ZN15PlatformMonitor4waitE*",
+    "_ZN2os15PlatformMonitor4waitE*",
+    "_ZN7Monitor4waitE*",
+    "_ZN7Monitor5IWaitE*",
+    "_ZN2os17naked_short_sleepE*",
+});
 
 unwind::RuntimeFrame StubFrame(std::string_view name) {
   return {.function = std::string(name.empty() ? "stub" : name), .module = "[jvm]", .runtime = true};
@@ -54,11 +91,12 @@ class Hotspot final : public Attachment {
     return goes_on;
   }
 
-  // The stack waits for the JVM to be read, since walking it again is what tells BPF of the layout.
   void Splice(const unwind::UserSnapshot& snapshot, const Trailer& /*trailer*/, unwind::Walk& walk) override {
-    if (started_ || !problem_.empty()) return;
+    work_.Mark(walk);
+    if (started_ || !problem_.empty() || walk.cut != unwind::Cut::kRuntimeUnread) return;
+    // The stack waits for the JVM to be read, since walking it again is what tells BPF of the layout.
     if (attempt_.finished && snapshot.time > attempt_.began) StartReading(snapshot.time);
-    if (walk.cut == unwind::Cut::kWaiting || !attempt_.WorthWaiting(target_.program)) return;
+    if (!attempt_.WorthWaiting(target_.program)) return;
     walk.cut = unwind::Cut::kWaiting;
     walk.awaited = snapshot.registers[arch::kProgramCounter];
   }
@@ -76,7 +114,7 @@ class Hotspot final : public Attachment {
   bool NamesGeneratedCode() const override { return true; }
   std::string_view Problem() const override { return problem_; }
   size_t MemoryBytes() const override {
-    return started_ ? started_->code.MemoryBytes() + started_->threads.MemoryBytes() : 0;
+    return work_.MemoryBytes() + (started_ ? started_->code.MemoryBytes() + started_->threads.MemoryBytes() : 0);
   }
   void Shrink() override {
     if (started_) started_->code.Clear();
@@ -106,10 +144,10 @@ class Hotspot final : public Attachment {
   }
 
   void OnRead(const Result<std::optional<Vm>>& vm) {
-    // A program can load the library and never start a JVM.
-    constexpr int kPromptAttempts = 32;
+    // A JVM may be slow to start, and a program can load the library and never start one.
     attempt_.finished = true;
-    if (++attempts_ > kPromptAttempts) attempt_.began += std::chrono::seconds(5);
+    if (!first_attempt_) first_attempt_ = attempt_.began;
+    attempt_.began += std::min<Duration>((attempt_.began - *first_attempt_) / 8, std::chrono::seconds(5));
     if (!vm) {
       problem_ = vm.error().message;
     } else if (const std::optional<Vm>& read = *vm) {
@@ -118,8 +156,9 @@ class Hotspot final : public Attachment {
   }
 
   Target target_;
+  WorkMarks work_{target_, kExports, kFirsts};
   Attempt attempt_;
-  int attempts_ = 0;
+  std::optional<MonoTime> first_attempt_;
   std::string problem_;
   std::unique_ptr<Started> started_;
 };

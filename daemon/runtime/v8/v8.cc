@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/runtime/common/file_frame.h"
+#include "daemon/runtime/common/work_marks.h"
 #include "daemon/runtime/v8/place.h"
 
 namespace profd::runtime::v8 {
@@ -51,26 +52,6 @@ constexpr uint64_t kFrameBytecodeOffset = 40;
 
 constexpr uint32_t kHasPlace = 1;  // as a frame's position; its hint is then an index of places_
 
-// One of V8's functions that shows what it is busy with.
-struct Work {
-  uint64_t address = 0;
-  uint64_t size = 0;
-  bool collects = false;
-};
-
-std::vector<Work> WorkOf(const elf::Exports& exports) {
-  std::vector<Work> work;
-  const auto* compiler = std::ranges::find(kExports, kFirstOfCompiler);
-  for (const auto* prefix = std::ranges::find(kExports, kFirstOfCollector); prefix != kExports.end(); ++prefix) {
-    for (const elf::Exports::Symbol& symbol : exports.symbols) {
-      if (!symbol.name.starts_with(prefix->substr(0, prefix->size() - 1))) continue;
-      work.push_back({symbol.address, symbol.size, prefix < compiler});
-    }
-  }
-  std::ranges::sort(work, {}, &Work::address);
-  return work;
-}
-
 unwind::RuntimeFrame Describe(const FunctionName& function) {
   const std::string_view name = function.name.empty() ? std::string_view("(anonymous)") : function.name;
   if (function.file.starts_with("node:"))
@@ -84,10 +65,10 @@ class Node final : public Attachment {
       : target_(std::move(target)),
         layout_(std::make_shared<Layout>(std::move(layout))),
         capture_(CaptureLayout::Of(kAbiV8, layout_->capture, /*needs_bias=*/false)),
-        work_(WorkOf(*target_.module.exports)) {}
+        work_(target_, kExports, {.collecting = kFirstOfCollector, .compiling = kFirstOfCompiler}) {}
 
   const CaptureLayout* Capture() const override { return &capture_; }
-  size_t MemoryBytes() const override { return lines_->MemoryBytes() + work_.size() * sizeof(Work); }
+  size_t MemoryBytes() const override { return lines_->MemoryBytes() + work_.MemoryBytes(); }
   void Shrink() override { lines_ = std::make_shared<SourceLines>(); }
 
   // The unwinder can follow V8's frames. This only notes which they may be: those with no rule.
@@ -103,7 +84,7 @@ class Node final : public Attachment {
     without_rule_.resize(walk.frames.size());
     if (!trailer.frames.empty()) PutScriptFrames(snapshot, trailer, walk);
     without_rule_.clear();
-    MarkWork(walk);
+    work_.Mark(walk);
   }
 
   void Ask(const unwind::CodePoint& point, const Ticket& ticket) override {
@@ -177,23 +158,6 @@ class Node final : public Attachment {
             .runtime = {{.position = kHasPlace, .hint = places_.size() - 1}}};
   }
 
-  // The outermost such function inside the innermost script frame tells what V8 is doing.
-  void MarkWork(unwind::Walk& walk) const {
-    const Work* found = nullptr;
-    auto place = walk.frames.end();
-    for (auto frame = walk.frames.begin(); frame != walk.frames.end() && !frame->runtime; ++frame) {
-      if (frame->binary != target_.module.binary) continue;
-      const uint64_t address = target_.module.exports->AddressAt(frame->offset).value_or(0);
-      const auto next = std::ranges::upper_bound(work_, address, {}, &Work::address);
-      if (next == work_.begin() || address - next[-1].address >= next[-1].size) continue;
-      if (found != nullptr && found->collects && !next[-1].collects) break;  // a compiler's allocation may collect
-      found = &next[-1];
-      place = frame + 1;
-    }
-    if (found != nullptr)
-      walk.frames.insert(place, target_.host.Marker(found->collects ? "[garbage collection]" : "[compilation]"));
-  }
-
   void Answer(const Ticket& ticket, const std::vector<SourceFrame>& found) const {
     std::vector<unwind::RuntimeFrame> frames;
     for (const SourceFrame& each : found) {
@@ -225,7 +189,7 @@ class Node final : public Attachment {
   Target target_;
   std::shared_ptr<const Layout> layout_;
   CaptureLayout capture_;
-  std::vector<Work> work_;  // by address
+  WorkMarks work_;
   std::shared_ptr<SourceLines> lines_ = std::make_shared<SourceLines>();
   std::vector<bool> without_rule_;  // for each frame of the walk in progress
   std::vector<Placed> places_;      // of the last walk, whose frames are asked for before the next
