@@ -72,6 +72,7 @@ struct RuntimeScratch {
   u64 walk[16];  // zeros at first
   u64 block[kRuntimeBlockSize / 8];
   struct AbiFunctionName name;
+  u16 entries[2 * kAbiMaxScriptFrames];  // by a hash of its code, where in the trailer an entry may be; never cleared
 };
 
 // Too large for the BPF stack.

@@ -5,7 +5,7 @@
 #include "capture.bpf.h"
 #include "profd/abi/runtime/hotspot.h"
 
-enum { kHotspotBlockWords = kRuntimeBlockSize / 8, kHotspotRecent = 8, kHotspotSteps = 6144 };
+enum { kHotspotBlockWords = kRuntimeBlockSize / 8, kHotspotSteps = 6144 };
 
 struct HotspotScan {
   u64 end;  // of the block of the stack that has been read, or 0 while the block holds the registers
@@ -17,7 +17,6 @@ struct HotspotScan {
   u8 next;  // in `hits`
   u8 count;
   u8 hits[kHotspotBlockWords];  // the block's words that point into the code cache
-  u64 recent[kHotspotRecent];   // so that recursion does not fill the trailer
 };
 
 static __always_inline struct HotspotScan* hotspot_scan(struct Capture* capture) {
@@ -48,11 +47,10 @@ static __noinline void find_hotspot_hits(struct Capture* capture) {
   scan->count = count;
 }
 
-static __always_inline bool repeats_hotspot_word(struct HotspotScan* scan, u64 word) {
-  u64* recent = &scan->recent[AbiMix(0, word) % kHotspotRecent];
-  bool repeats = *recent == word;
-  *recent = word;
-  return repeats;
+// So that recursion, and the return addresses that earlier calls have left in frames, do not fill the trailer.
+static __always_inline bool has_hotspot_entry(struct Scratch* scratch, u64 code) {
+  u64 index = scratch->runtime.entries[AbiHotspotSlot(code)] % kAbiMaxScriptFrames;
+  return index < scratch->trailer.frame_count && scratch->trailer.frames[index].code == code;
 }
 
 // New code wakes the daemon, to be read before it is freed or its process ends.
@@ -65,6 +63,7 @@ static __noinline void add_hotspot_entry(struct Scratch* scratch, u64 key, u64 c
   }
   trailer->frames[count] = (struct AbiScriptFrame){key, code, offset, frame_size};
   trailer->frame_count = count + 1;
+  scratch->runtime.entries[AbiHotspotSlot(code)] = count;
   key = AbiMix(AbiMix(key, scratch->stack.image.id), code == scratch->stack.registers[kAbiProgramCounter]);
   struct SentNames* sent = unless_sent(key);
   if (sent) note_sent(scratch, sent, key);
@@ -82,7 +81,7 @@ static __noinline void note_interpreted_frame(struct Capture* capture, u64 frame
   struct UserMemory* memory = &capture->memory;
   if (read_user_word(memory, frame - kAbiHotspotSenderSlot) - frame >= kLargestFrame) return;
   u64 method = read_user_word(memory, frame - kAbiHotspotMethodSlot);
-  if (!looks_like_pointer(method) || repeats_hotspot_word(hotspot_scan(capture), method)) return;
+  if (!looks_like_pointer(method) || has_hotspot_entry(memory->scratch, method)) return;
   u64 constant = read_user_word(memory, method + layout->const_method);
   if (!looks_like_pointer(constant)) return;
   u64 pool = read_user_word(memory, constant + layout->constants);
@@ -99,7 +98,7 @@ static __always_inline void take_hotspot_hit(struct Capture* capture) {
   struct HotspotScan* scan = hotspot_scan(capture);
   u64 index = scan->hits[scan->next++ % kHotspotBlockWords] % kHotspotBlockWords;
   u64 word = capture->memory.scratch->runtime.block[index];
-  if (!contains(layout->interpreter, word) && !repeats_hotspot_word(scan, word)) {
+  if (!contains(layout->interpreter, word) && !has_hotspot_entry(capture->memory.scratch, word)) {
 #pragma unroll
     for (u32 i = 0; i < kAbiHotspotHeaps; i++) {
       if (!contains(layout->heaps[i].code, word)) continue;

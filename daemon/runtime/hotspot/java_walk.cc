@@ -15,12 +15,26 @@ uint64_t FrameSizeOf(const AbiScriptFrame& seen) { return seen.position < 1U << 
 
 }  // namespace
 
-// Entries are in the order of the stack, so the search goes on from the last one found.
+JavaWalk::JavaWalk(const Target& target, const Vm& vm, KnownCode& code, const Trailer& trailer,
+                   unwind::WalkInProgress& walk)
+    : target_(target),
+      vm_(vm),
+      code_(code),
+      trailer_(trailer),
+      walk_(walk),
+      memory_(walk.memory()),
+      frames_(walk.frames()) {
+  for (size_t i = 0; i < std::min<size_t>(trailer.frames.size(), kAbiMaxScriptFrames); ++i) {
+    size_t slot = AbiHotspotSlot(trailer.frames[i].code);
+    while (index_[slot] != 0) slot = (slot + 1) % index_.size();
+    index_[slot] = i + 1;
+  }
+}
+
 const AbiScriptFrame* JavaWalk::Seen(uint64_t address, bool method) {
-  for (size_t tried = 0; tried < trailer_.frames.size(); ++tried) {
-    const AbiScriptFrame& entry = trailer_.frames[last_seen_];
+  for (size_t slot = AbiHotspotSlot(address); index_[slot] != 0; slot = (slot + 1) % index_.size()) {
+    const AbiScriptFrame& entry = trailer_.frames[index_[slot] - 1];
     if (entry.code == address && (entry.stack_offset == 0) == method) return &entry;
-    if (++last_seen_ == trailer_.frames.size()) last_seen_ = 0;
   }
   return nullptr;
 }
@@ -38,6 +52,12 @@ const Blob* JavaWalk::Read(const AbiScriptFrame& seen) {
 bool JavaWalk::IsInJvm(uint64_t return_address) {
   return !Holds(vm_.capture.code_cache, return_address) &&
          walk_.CodeAt(return_address - 1).point.binary == target_.module.binary;
+}
+
+bool JavaWalk::IsInStub(uint64_t pc) {
+  const AbiScriptFrame* seen = Seen(pc, /*method=*/false);
+  const Blob* blob = seen != nullptr ? Read(*seen) : nullptr;
+  return blob != nullptr && !blob->compiled();
 }
 
 void JavaWalk::Add(uint64_t key, uint32_t position, const JavaFrame& frame) {
@@ -122,8 +142,8 @@ std::optional<JavaFrame> JavaWalk::Climb(JavaFrame frame, Callee callee) {
 }
 
 // Adds the innermost frame, and gives its possible callers.
-Callers JavaWalk::StartAtAnyInstruction(const JavaFrame& frame, Callee& callee) {
-  Interrupted top{walk_.registers(), memory_};
+Callers JavaWalk::StartAtAnyInstruction(const JavaFrame& frame, bool at_call, Callee& callee) {
+  Interrupted top{walk_.registers(), memory_, at_call};
   if (frames_.empty()) {  // and so not under a signal handler
     const std::string_view code(reinterpret_cast<const char*>(trailer_.facts.data()), sizeof(trailer_.facts));
     top.before = code.substr(0, kAbiHotspotBytesBefore);
@@ -145,15 +165,7 @@ Callers JavaWalk::StartAtAnyInstruction(const JavaFrame& frame, Callee& callee) 
   Add(seen->key, blob->ScopeAt(seen->stack_offset, vm_.describes_all_code), frame);
   if (blob->compiled()) return CallersOfCompiled(top, blob->prologue, seen->stack_offset, FrameSizeOf(*seen));
   callee = Callee::kOther;
-  Callers callers = CallersOfStub(top, FrameSizeOf(*seen));
-  // A frame pointer that the stub has not set is some outer frame's.
-  if (MethodOf(frame.fp) != nullptr || blob->stub_name.find("dapter") != std::string::npos) {
-    const auto by_frame_pointer = [&](const JavaFrame& each) {
-      return each.sp == frame.fp + kFrameRecordSize && each.fp != frame.fp;
-    };
-    callers.erase(std::ranges::remove_if(callers, by_frame_pointer).begin(), callers.end());
-  }
-  return callers;
+  return CallersOfStub(top, blob->stub_name, FrameSizeOf(*seen), /*own_frame_pointer=*/MethodOf(frame.fp) == nullptr);
 }
 
 bool JavaWalk::Run(bool interrupted) {
@@ -162,7 +174,9 @@ bool JavaWalk::Run(bool interrupted) {
   frames_.pop_back();
   const size_t before = frames_.size();
   Callee callee = Callee::kOther;
-  const Callers starts = interrupted ? StartAtAnyInstruction(first, callee) : Callers{first};
+  // Some stubs call the JVM with no frame of their own.
+  const bool unsure = interrupted || IsInStub(first.pc);
+  const Callers starts = unsure ? StartAtAnyInstruction(first, /*at_call=*/!interrupted, callee) : Callers{first};
   const size_t certain = frames_.size();
   const bool partial = trailer_.more_frames || walk_.snapshot().end != unwind::CopyEnd::kStackTop;
   // A guess is right if it leads all the way to native code.
@@ -175,7 +189,7 @@ bool JavaWalk::Run(bool interrupted) {
     if (!pending_ && partial && frames_.size() >= certain + kConvincingFrames) {
       return walk_.End(trailer_.more_frames ? Cut::kTooDeep : walk_.OffTheCopy());
     }
-    frames_.resize(interrupted ? certain : std::min(frames_.size(), certain + 1));
+    frames_.resize(unsure ? certain : std::min(frames_.size(), certain + 1));
     if (pending_) break;
   }
   if (frames_.size() == before) Add(kUnnamedKey, 0, first);

@@ -11,14 +11,7 @@ enum FixedKey : uint64_t { kUnnamedKey, kInterpreterKey, kCallStubKey };
 // Walks one run of frames in the code cache, up to the stub through which native code called it.
 class JavaWalk {
  public:
-  JavaWalk(const Target& target, const Vm& vm, KnownCode& code, const Trailer& trailer, unwind::WalkInProgress& walk)
-      : target_(target),
-        vm_(vm),
-        code_(code),
-        trailer_(trailer),
-        walk_(walk),
-        memory_(walk.memory()),
-        frames_(walk.frames()) {}
+  JavaWalk(const Target& target, const Vm& vm, KnownCode& code, const Trailer& trailer, unwind::WalkInProgress& walk);
 
   // Replaces the walk's last frame with the run. Returns as a Stepper does.
   bool Run(bool interrupted);
@@ -34,7 +27,8 @@ class JavaWalk {
   std::optional<JavaFrame> InBlob(const JavaFrame& frame, Callee& callee);
   std::optional<JavaFrame> PastFrozenFrames(const JavaFrame& frame);
 
-  Callers StartAtAnyInstruction(const JavaFrame& frame, Callee& callee);
+  Callers StartAtAnyInstruction(const JavaFrame& frame, bool at_call, Callee& callee);
+  bool IsInStub(uint64_t pc);
   // Gives the native frame that called the run.
   std::optional<JavaFrame> Climb(JavaFrame frame, Callee callee);
 
@@ -51,7 +45,7 @@ class JavaWalk {
   unwind::WalkInProgress& walk_;
   unwind::StackMemory& memory_;
   std::vector<unwind::CodePoint>& frames_;
-  size_t last_seen_ = 0;
+  std::array<uint16_t, kAbiHotspotSlots> index_{};  // of the trailer's entries, counted from 1
   bool pending_ = false;
   uint64_t thread_ = 0;
 };

@@ -14,12 +14,13 @@ struct JavaFrame {
 };
 
 // Where the caller of a frame that is being made or taken down may be, the likeliest first.
-using Callers = boost::container::static_vector<JavaFrame, 8>;
+using Callers = boost::container::static_vector<JavaFrame, 12>;
 
-// A thread that was stopped at any instruction of generated code.
+// A thread that was stopped at any instruction of generated code, or in a call from a stub.
 struct Interrupted {
   const unwind::FrameRegisters& registers;
   unwind::StackMemory& memory;
+  bool at_call = false;
   std::string_view before;  // the instructions up to the program counter; empty if unknown
   std::string_view after;
 };
@@ -28,7 +29,8 @@ struct Interrupted {
 Prologue ParsePrologue(std::string_view code, uint32_t entry, uint32_t frame_words);
 
 Callers CallersOfCompiled(const Interrupted& top, const Prologue& prologue, uint32_t offset, uint64_t frame_size);
-Callers CallersOfStub(const Interrupted& top, uint64_t frame_size);
+// Unless `own_frame_pointer`, that is known to be an outer frame's.
+Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t frame_size, bool own_frame_pointer);
 // None if the frame pointer is that of the method which is running.
 Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm);
 

@@ -53,6 +53,16 @@ void AddCallersOfEntry(const Interrupted& top, Callers& callers) {
   callers.push_back({Register(top, kRax), sender, fp});
 }
 
+// This stub saves up to eight registers, and its caller has pushed two arguments.
+Callers CallersOfTypeCheck(const Interrupted& top) {
+  Callers callers;
+  for (uint64_t saved = 0; saved <= 8; ++saved) {
+    callers.push_back(UnframedCaller(top, top.registers.sp() + (saved + 1) * kWordSize));
+    callers.back().sp += 2 * kWordSize;
+  }
+  return callers;
+}
+
 }  // namespace
 
 Prologue ParsePrologue(std::string_view code, uint32_t entry, uint32_t frame_words) {
@@ -81,18 +91,33 @@ Callers CallersOfCompiled(const Interrupted& top, const Prologue& prologue, uint
   if (offset == prologue.allocated && prologue.pushed == 0) return {UnframedCaller(top, sp + frame_size)};
   if (top.after.starts_with("\x5d")) return {pushed, whole};
   if (HasLeftFrame(top)) return {bare, whole};
-  return {whole, bare, pushed};
+  // Type checks and string intrinsics push a word or two.
+  return {whole, bare, pushed, CallerAbove(whole.sp + kWordSize, top.memory),
+          CallerAbove(whole.sp + 2 * kWordSize, top.memory)};
 }
 
-// Following the frame pointer comes last: in a stub that has no frame, it would skip callers.
-Callers CallersOfStub(const Interrupted& top, uint64_t frame_size) {
+// Following the frame pointer comes late: in a stub that has no frame, it would skip callers.
+Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t frame_size, bool own_frame_pointer) {
   const uint64_t sp = top.registers.sp();
   const uint64_t fp = Register(top, arch::kFramePointer);
-  Callers callers = {UnframedCaller(top, sp + kWordSize)};
-  if (top.memory.Word(sp) == fp) callers.push_back(CallerAbove(sp + kFrameRecordSize, top.memory));
+  const bool adapter = name.find("dapter") != std::string_view::npos;
+  if (name.find("slow_subtype_check") != std::string_view::npos) return CallersOfTypeCheck(top);
+  Callers callers;
+  if (top.before.ends_with("\x58") && top.after.starts_with("\x4c\x8b\xec"))  // pop rax; mov r13, rsp
+    callers.push_back({Register(top, kRax), sp, fp});
+  if (!top.at_call) callers.push_back(UnframedCaller(top, sp + kWordSize));
+  if (!top.at_call && top.memory.Word(sp) == fp) callers.push_back(CallerAbove(sp + kFrameRecordSize, top.memory));
   if (frame_size != 0) callers.push_back(CallerAbove(sp + frame_size, top.memory));
-  if (fp - sp < kNearby) callers.push_back(CallerAbove(fp + kFrameRecordSize, top.memory));
-  AddCallersOfEntry(top, callers);
+  if (fp - sp < kNearby && top.memory.Word(fp + kWordSize) == UINT64_MAX) {  // the barrier at a method's entry pushes this first
+    callers.push_back(UnframedCaller(top, fp + kFrameRecordSize + kWordSize));
+    callers.back().fp = top.memory.Word(fp).value_or(0);
+  } else if (own_frame_pointer && !adapter && fp - sp < kNearby) {
+    callers.push_back(CallerAbove(fp + kFrameRecordSize, top.memory));
+  }
+  if (!top.at_call) AddCallersOfEntry(top, callers);
+  // An adapter keeps its stack pointer in r13 while it has its caller patched.
+  if (adapter) callers.push_back(UnframedCaller(top, Register(top, kR13) + kWordSize));
+  if (frame_size == 0) callers.push_back(UnframedCaller(top, sp + 2 * kWordSize));  // aligned for a call
   return callers;
 }
 
@@ -107,10 +132,14 @@ Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm) {
   } else if (top.before.ends_with("\xc9") &&
              top.after.starts_with("\x41\x5d")) {  // leave; pop r13; mov rsp, rbx; jmp r13
     callers.push_back({UnframedCaller(top, sp + kWordSize).pc, Register(top, kRbx), fp});
-  } else if (Holds(vm.capture.code_cache, r13)) {
+  } else if (Holds(vm.capture.code_cache, r13) &&  // which compiled code may have left there
+             (Holds(vm.capture.interpreter, r13) || Register(top, kRbx) == sp || top.memory.Word(sp - kWordSize) == r13)) {
     callers.push_back({r13, Register(top, kRbx) - sp < kNearby ? Register(top, kRbx) : sp, fp});
   } else {
+    // After a return from compiled code, r13 may still be as it was for the call, and there is no return address.
     AddCallersOfEntry(top, callers);
+    const auto is_code = [&](const JavaFrame& caller) { return Holds(vm.capture.code_cache, caller.pc); };
+    if (std::ranges::none_of(callers, is_code)) callers.clear();
   }
   return callers;
 }

@@ -41,6 +41,12 @@ struct AbiHotspotLayout {
 // Its facts are the instructions around the program counter, of which this many bytes come before it.
 enum { kAbiHotspotBytesBefore = 16 };
 
+// Where an index of the trailer has the entry with this `code`.
+enum { kAbiHotspotSlots = 2 * kAbiMaxScriptFrames };
+static inline __attribute__((always_inline)) __u64 AbiHotspotSlot(__u64 code) {
+  return code * 0x9e3779b97f4a7c15ULL / (~0ULL / kAbiHotspotSlots + 1);  // a shift, whose bound any verifier sees
+}
+
 // `identity` is a compiled method's compile id, which is never reused, or else the address of the blob's name.
 static inline __attribute__((always_inline)) __u64 AbiHotspotBlobKey(__u64 blob, __u64 identity) {
   return AbiMix(AbiMix(1, blob), identity);
