@@ -39,7 +39,8 @@ void WorkMarks::Mark(unwind::Walk& walk) const {
     place = frame + 1;
   }
   if (found != Work::kNone)
-    walk.frames.insert(place, target_.host.Marker(found == Work::kCollecting ? "[garbage collection]" : "[compilation]"));
+    walk.frames.insert(place,
+                       target_.host.Marker(found == Work::kCollecting ? "[garbage collection]" : "[compilation]"));
 }
 
 }  // namespace profd::runtime

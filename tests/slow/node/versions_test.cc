@@ -13,7 +13,9 @@ TEST_P(NodeVersion, HasItsSharesTiersAndWaitsAndNoStaleName) {
   ExpectShopIsRecorded(node);
   const Daemon daemon({.yaml = std::string(kYaml)});
   ExpectEveryKindOfFrameAndWait(daemon, node);
+  ExpectWorkersAndPauses(daemon, node);
   ExpectNoStaleName(daemon, node);
+  ExpectRealProgramsAreWholeAndNamed(node);
 }
 
 INSTANTIATE_TEST_SUITE_P(CondaForge, NodeVersion, testing::Values("nodejs=22", "nodejs=24"));

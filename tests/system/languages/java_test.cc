@@ -16,6 +16,22 @@ TEST_F(Java, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectJavaShopIsRec
 
 TEST_F(Java, ClassesThatAreUnloadedNeverLeaveAStaleName) { ExpectNoStaleJavaName(Recording(JavaChurn(kJava)).Dump()); }
 
+TEST_F(Java, EveryKindOfFrameAndWaitIsNamedAndNoneByAPerfMap) { ExpectEveryKindOfJavaFrameAndWait(kJava); }
+
+TEST_F(Java, AServerWithAThreadPoolIsWholeAndNamed) { ExpectJavaServerIsWholeAndNamed(kJava); }
+
+TEST_F(Java, ASlowStartDelaysNoNames) {
+  const Recording recording(JavaCommand(kJava, {"-Xms512m", "-XX:+AlwaysPreTouch", "Churn"}));
+  ExpectNoStaleJavaName(OnceTheJvmIsRead(recording.Dump()));
+}
+
+TEST_F(Java, JavacIsWholeAndNamed) {
+  const TempDir classes;
+  const Recording recording(
+      {"sh", "-c", R"(exec /usr/bin/javac -d "$0" "$1"/*.java)", classes.path(), SourcePath("tests/workloads/java")});
+  ExpectWholeAndNamed(OnceTheJvmIsRead(recording.Dump()));
+}
+
 TEST_F(Java, StartedBeforeTheDaemonIsNamedRunningAndAsleep) {
   Daemon daemon({.yaml = std::string(kFastSampling), .start = false});
   const Cgroup busy(daemon.cgroup(), "busy");

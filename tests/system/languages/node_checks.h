@@ -119,4 +119,36 @@ inline void ExpectEveryKindOfFrameAndWait(const Daemon& daemon, const std::strin
   EXPECT_GT(top.value("idle_us", 0.0), 0.98 * for_work.Total()) << top;
 }
 
+// For a daemon that has seen this node.
+inline void ExpectWorkersAndPauses(const Daemon& daemon, const std::string& node) {
+  const Cgroup cgroup(daemon.cgroup(), "workers");
+  ASSERT_TRUE(cgroup.Run({node, "--expose-gc", Script("workers.js")}).ok());
+  const Folded profile = WithoutSuffixes(daemon.Dump({"--cgroup", cgroup.path()}));
+  const Command waits = {"--cgroup", cgroup.path(), "--type", "blocked", "--reason"};
+  const Folded waiting = WithoutSuffixes(daemon.Dump(Concat(waits, {"condition"})));
+  for (const char* job : {"workers.js:resize", "workers.js:encode"}) {
+    EXPECT_GT(profile.UnderPath({"node::worker::Worker::Run", job, "workers.js:spin"}), 20'000) << profile;
+    EXPECT_GT(waiting.UnderPath({job, "workers.js:spin"}), 90'000) << waiting;
+  }
+  EXPECT_EQ(waiting.Under("[garbage collection]"), 0) << waiting;
+  EXPECT_GT(daemon.Dump(Concat(waits, {"gc"})).UnderPath({"workers.js:litter_[j]", "[garbage collection]"}), 0);
+}
+
+// As above, a first node gives the recording time to read its symbols.
+inline Folded RecordWarm(const std::string& node, const Command& arguments) {
+  const Command first = {"sh", "-c", R"("$0" -e 'setTimeout(() => {}, 400)' && exec "$0" "$@")", node};
+  return Recording(Concat(first, arguments)).Dump();
+}
+
+inline void ExpectRealProgramsAreWholeAndNamed(const std::string& node) {
+  const Folded server = RecordWarm(node, {Script("server.js"), "1.5"});
+  ExpectWholeAndNamed(server);
+  EXPECT_GT(WithoutSuffixes(server).Under("server.js:serve"), 50'000) << server;
+  const TempDir work;
+  WriteText(work.Path("shop.ts"), "export const total = [1, 2].map(price => price * 2);\n");
+  const Folded tsc = RecordWarm(node, {"/usr/bin/tsc", "--noEmit", "--target", "es2020", work.Path("shop.ts")});
+  ExpectWholeAndNamed(tsc);
+  EXPECT_GT(WithoutSuffixes(tsc).Under("tsc.js:checkSourceFile"), 50'000) << tsc;
+}
+
 }  // namespace profd::test::node

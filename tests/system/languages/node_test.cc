@@ -18,7 +18,10 @@ class Node : public Scripted {
 
 TEST_F(Node, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectShopIsRecorded(kNode); }
 
-TEST_F(Node, EveryKindOfFrameAndWaitIsNamed) { ExpectEveryKindOfFrameAndWait(*daemon, kNode); }
+TEST_F(Node, EveryKindOfFrameAndWaitIsNamed) {
+  ExpectEveryKindOfFrameAndWait(*daemon, kNode);
+  ExpectWorkersAndPauses(*daemon, kNode);
+}
 
 TEST_F(Node, FunctionsThatAreMadeAndFreedNeverGetAStaleName) { ExpectNoStaleName(*daemon, kNode); }
 
@@ -37,6 +40,12 @@ TEST_F(Node, AVersionThatCannotBeReadKeepsItsNativeFramesAndSaysSo) {
   EXPECT_TRUE(AlwaysThrough(profile, {"main", "[unnamed JIT code]_[j]", "spin"}));
   EXPECT_GT(profile.Share([&](const FoldedStack& stack) { return stack.Mentions(problem); }), 0.9) << profile;
   EXPECT_THAT(daemon->Profctl({"status"}).out, testing::AllOf(HasSubstr(problem), HasSubstr("node 18, 20, 22 or 24")));
+}
+
+TEST(NodePrograms, AnHttpServerAndTscAreWholeAndNamed) {
+  PROFD_REQUIRE_BPF();
+  PROFD_REQUIRE(Exists("/usr/bin/tsc"), "node-typescript is not installed");
+  ExpectRealProgramsAreWholeAndNamed(kNode);
 }
 
 TEST(NodeBeforeTheDaemon, HasItsSharesAndInlinedFramesWithoutLines) {

@@ -41,4 +41,21 @@ inline void ExpectTrueShares(const Folded& profile, const Truth& truth, const st
   EXPECT_TRUE(MostlyComplete(profile, 0.99));
 }
 
+// For a real program: 99% of the stacks in its language are whole, and 99% of their script frames are named.
+inline void ExpectWholeAndNamed(const Folded& profile) {
+  const auto is_script = [](const std::string& frame) { return frame.ends_with("_[j]") || frame.ends_with("_[i]"); };
+  const auto is_unnamed = [&](const std::string& frame) { return is_script(frame) && frame.starts_with("[unnamed"); };
+  const Folded scripted = profile.Where(
+      [&](const FoldedStack& stack) { return stack.Truncated() || std::ranges::any_of(stack.frames, is_script); });
+  int64_t frames = 0;
+  int64_t unnamed = 0;
+  for (const FoldedStack& stack : scripted.stacks) {
+    frames += stack.value * std::ranges::count_if(stack.frames, is_script);
+    unnamed += stack.value * std::ranges::count_if(stack.frames, is_unnamed);
+  }
+  EXPECT_GT(scripted.Total(), 300'000) << profile;
+  EXPECT_TRUE(MostlyComplete(scripted, 0.99));
+  EXPECT_LT(unnamed, 0.01 * frames) << scripted;
+}
+
 }  // namespace profd::test

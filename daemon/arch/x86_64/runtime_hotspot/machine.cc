@@ -108,7 +108,8 @@ Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t fr
   if (!top.at_call) callers.push_back(UnframedCaller(top, sp + kWordSize));
   if (!top.at_call && top.memory.Word(sp) == fp) callers.push_back(CallerAbove(sp + kFrameRecordSize, top.memory));
   if (frame_size != 0) callers.push_back(CallerAbove(sp + frame_size, top.memory));
-  if (fp - sp < kNearby && top.memory.Word(fp + kWordSize) == UINT64_MAX) {  // the barrier at a method's entry pushes this first
+  if (fp - sp < kNearby &&
+      top.memory.Word(fp + kWordSize) == UINT64_MAX) {  // the barrier at a method's entry pushes this first
     callers.push_back(UnframedCaller(top, fp + kFrameRecordSize + kWordSize));
     callers.back().fp = top.memory.Word(fp).value_or(0);
   } else if (own_frame_pointer && !adapter && fp - sp < kNearby) {
@@ -133,7 +134,8 @@ Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm) {
              top.after.starts_with("\x41\x5d")) {  // leave; pop r13; mov rsp, rbx; jmp r13
     callers.push_back({UnframedCaller(top, sp + kWordSize).pc, Register(top, kRbx), fp});
   } else if (Holds(vm.capture.code_cache, r13) &&  // which compiled code may have left there
-             (Holds(vm.capture.interpreter, r13) || Register(top, kRbx) == sp || top.memory.Word(sp - kWordSize) == r13)) {
+             (Holds(vm.capture.interpreter, r13) || Register(top, kRbx) == sp ||
+              top.memory.Word(sp - kWordSize) == r13)) {
     callers.push_back({r13, Register(top, kRbx) - sp < kNearby ? Register(top, kRbx) : sp, fp});
   } else {
     // After a return from compiled code, r13 may still be as it was for the call, and there is no return address.
