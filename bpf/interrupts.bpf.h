@@ -19,7 +19,8 @@ static long find_interrupt_entry(u32 depth, struct Scratch** scratch) {
   barrier_var(index);
   if (index >= kAbiMaxKernelDepth) return 1;
   u64 address = (*scratch)->kernel[index];
-  if (address < settings.interrupt_entry_start || address >= settings.interrupt_entry_end) return 0;
+  bool is_entry = address >= settings.interrupt_entry_start && address < settings.interrupt_entry_end;
+  if (!is_entry && (!settings.shared_entry || address - settings.shared_entry >= kSharedEntrySize)) return 0;
   (*scratch)->stack.flags |= kAbiBystander;
   return 1;
 }
@@ -27,6 +28,9 @@ static long find_interrupt_entry(u32 depth, struct Scratch** scratch) {
 // Whether the kernel stack in `scratch` passes through an interrupt's entry. Flags the record if so.
 static __always_inline bool stack_has_interrupt(struct Scratch* scratch) {
   bpf_loop(scratch->stack.kernel_depth, find_interrupt_entry, &scratch, 0);
+  if (settings.shared_entry && is_known_interrupt(user_registers(bpf_get_current_task_btf()))) {
+    scratch->stack.flags |= kAbiBystander;
+  }
   return scratch->stack.flags & kAbiBystander;
 }
 

@@ -1,5 +1,4 @@
-add_executable(profctl main.cc)
-target_link_libraries(profctl PRIVATE profd_cli_common CLI11::CLI11)
+profd_program(profctl profd_cli_common CLI11::CLI11)
 
 # profctl_commands(NAME DEPENDENCY...): a library of commands. They register themselves, and nothing refers to them,
 # so its objects are linked whole.

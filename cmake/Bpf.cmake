@@ -1,5 +1,7 @@
 find_program(PROFD_BPF_CLANG NAMES clang-16 clang-17 clang-18 clang-19 clang REQUIRED)
-find_program(PROFD_BPFTOOL NAMES bpftool PATHS /usr/sbin REQUIRED)
+# Ubuntu's bpftool is a script that wants the tools of the running kernel. Those of any kernel will do.
+file(GLOB kernel_tools /usr/lib/linux-tools/* /usr/lib/linux-tools-*)
+find_program(PROFD_BPFTOOL NAMES bpftool HINTS ${kernel_tools} PATHS /usr/sbin REQUIRED)
 set(PROFD_BTF /sys/kernel/btf/vmlinux CACHE FILEPATH "The BTF of any kernel from 6.1 on, to generate vmlinux.h from")
 if(NOT EXISTS ${PROFD_BTF})
   message(FATAL_ERROR "${PROFD_BTF} does not exist. Build on a kernel with BTF, or name a copy with -DPROFD_BTF=FILE.")
@@ -18,6 +20,8 @@ function(profd_bpf source)
   set(skeleton ${PROFD_BPF_DIR}/${name}.skel.h)
   set(flags -target bpf -mcpu=v3 -D__TARGET_ARCH_${PROFD_BPF_ARCH} -O2 -g -Wall -Wextra -Wno-unused-parameter
     -ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -I${PROJECT_SOURCE_DIR}/include -isystem ${PROFD_BPF_DIR})
+  # For the vmlinux.h of a 7.x kernel.
+  list(APPEND flags -fms-extensions -Wno-microsoft-anon-tag -DBPF_NO_KFUNC_PROTOTYPES)
   if(PROFD_WERROR)
     list(APPEND flags -Werror)
   endif()

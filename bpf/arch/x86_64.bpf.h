@@ -6,6 +6,7 @@ enum {
   kUserAddressBits = 47,
   kLongestInstruction = 15,
   kBreakpoint = 0xcc,
+  kSharedEntrySize = 128,
   kLastCalleeSaved = 15,  // among the registers of a stack record
   // The ucontext that the kernel puts on a signal stack: how far below the top it can be, and where it has the
   // interrupted stack pointer.
@@ -34,6 +35,13 @@ static __always_inline u64 second_system_call_argument(struct pt_regs* regs) { r
 static __always_inline bool is_32_bit(struct pt_regs* regs) {
   enum { kUserCodeSegment32 = 0x23 };
   return (u16)regs->cs == kUserCodeSegment32;
+}
+
+// Only FRED says so, in bits beside the stack's selector that are otherwise 0.
+static __always_inline bool is_known_interrupt(struct pt_regs* regs) {
+  enum { kLongModeBit = 57, kTypeShift = 48, kTypeMask = 0xf, kExternalInterrupt = 0 };
+  u64 event = regs->ss;
+  return event >> kLongModeBit & 1 && (event >> kTypeShift & kTypeMask) == kExternalInterrupt;
 }
 
 static __always_inline void copy_registers(struct pt_regs* regs, u64 out[kAbiRegisters]) {

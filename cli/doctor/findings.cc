@@ -28,7 +28,8 @@ Finding Broken(std::string topic, std::string state, std::string fix) {
 
 Finding CheckRelease(const Machine& machine) {
   if (strverscmp(machine.release.c_str(), "6.1") >= 0) return Fine("kernel", machine.release);
-  return Broken("kernel", machine.release + " is too old", "boot Linux 6.1 or newer");
+  return Limited("kernel", machine.release + " works only if it has the BPF features of 6.1, as RHEL 9's has",
+ "if the trial run fails, boot Linux 6.1 or newer");
 }
 
 Finding CheckBtf(const Machine& machine) {

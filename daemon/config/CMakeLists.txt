@@ -1,1 +1,1 @@
-profd_library(config profd_http profd_query profd_runtime yaml-cpp)
+profd_library(config profd_http profd_query profd_runtime PkgConfig::yaml-cpp)

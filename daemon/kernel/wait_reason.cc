@@ -11,6 +11,7 @@ namespace {
 constexpr uint32_t kTaskUninterruptible = 0x2;
 constexpr uint32_t kTaskStoppedOrTraced = 0x4 | 0x8;
 constexpr uint32_t kTaskNoLoad = 0x400;
+constexpr uint32_t kTaskOnSpinlock = 0x1000;  // which sleeps on a real-time kernel
 constexpr uint32_t kTaskFrozen = 0x8000;
 
 struct ReasonRule {
@@ -26,7 +27,7 @@ constexpr auto kReasonRules = std::to_array<ReasonRule>({
      "futex_* __futex_wait do_futex sys_futex* mutex_lock* __mutex_lock* __ww_mutex_lock* rt_mutex_* rwsem_down_* "
      "down_read* down_write* __down* percpu_rwsem_wait percpu_down_write __percpu_down_read locks_lock_inode_wait "
      "flock_lock_inode_wait fcntl_setlk do_lock_file_wait sys_flock do_semtimedop __do_semtimedop __lock_sock "
-     "mmap_read_lock* mmap_write_lock* rtnl_lock*"},
+     "mmap_read_lock* mmap_write_lock* rtnl_lock* rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* schedule_rtlock rwbase_* __rwbase_read_lock"},
     {WaitReason::kPipe,
      "pipe_read pipe_write anon_pipe_* fifo_pipe_* pipe_wait_* fifo_open wait_for_partner ipipe_prep opipe_prep"},
     {WaitReason::kPoll,
@@ -82,6 +83,7 @@ bool HasNothingToDo(KernelFunctions stack, const KernelSnapshot& snapshot) {
 
 WaitReason ReasonForWait(KernelFunctions stack, const KernelSnapshot& snapshot) {
   if ((snapshot.task_state & (kTaskStoppedOrTraced | kTaskFrozen)) != 0) return WaitReason::kStopped;
+  if ((snapshot.task_state & kTaskOnSpinlock) != 0) return WaitReason::kLock;
   if (HasFunction(stack, arch::kPageFaultEntries) || HasFunction(stack, "handle_mm_fault"))
     return WaitReason::kPageFault;
   const WaitReason reason = InnermostReason(stack);

@@ -1,1 +1,1 @@
-profd_library(sampler profd_profile profd_kernel profd_process profd_bpf_collector profd_bpf_with_runtimes)
+profd_library(sampler profd_profile profd_kernel profd_process profd_bpf_collector profd_bpf_kernel_calls profd_bpf_with_runtimes)

@@ -27,6 +27,7 @@ Failure LoadFailure(int code) {
         "no permission to load BPF programs, which needs root (CAP_SYS_ADMIN); run this with sudo or, in a container, "
         "make the container privileged");
   }
+  if (const Result<> age = CheckKernelAge(); !age) return Failure(age.error());
   return Fail("{}; to see why, run it again as `sudo PROFD_BPF_LOG=1 ...`",
               FailErrno("the kernel refused the BPF programs", code).value().message);
 }

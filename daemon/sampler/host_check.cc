@@ -1,10 +1,13 @@
 #include "daemon/sampler/host_check.h"
 
+#include <bpf/bpf.h>
+#include <kernel_calls.skel.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include <array>
 #include <charconv>
+#include <memory>
 
 #include "profd/base/file.h"
 #include "profd/base/text.h"
@@ -31,14 +34,27 @@ utsname Uname() {
   return names;
 }
 
+bool KernelCalls(uint64_t caller, uint64_t callee) {
+  const std::unique_ptr<kernel_calls_bpf, void (*)(kernel_calls_bpf*)> check(kernel_calls_bpf__open(), kernel_calls_bpf__destroy);
+  if (!check || caller == 0 || callee == 0) return false;
+  check->rodata->caller = caller;
+  check->rodata->callee = callee;
+  bpf_test_run_opts run{.sz = sizeof(run)};
+  return kernel_calls_bpf__load(check.get()) == 0 &&
+         bpf_prog_test_run_opts(bpf_program__fd(check->progs.calls_callee), &run) == 0 && run.retval == 1;
+}
+
 }  // namespace
 
-Result<> CheckHost() {
+Result<> CheckKernelAge() {
   const utsname names = Uname();
-  if (ParseKernelVersion(names.release) < KernelVersion{6, 1, 0}) {
-    return Fail("Linux {} is too old; boot a kernel of version 6.1 or newer", names.release);
-  }
+  if (ParseKernelVersion(names.release) >= KernelVersion{6, 1, 0}) return {};
+  return Fail("Linux {} is too old; boot a kernel of version 6.1 or newer", names.release);
+}
+
+Result<> CheckHost() {
   if (access("/sys/kernel/btf/vmlinux", R_OK) != 0) {
+    PROFD_TRY(CheckKernelAge());
     return Fail(
         "this kernel has no BTF (/sys/kernel/btf/vmlinux cannot be read); boot one that was built with "
         "CONFIG_DEBUG_INFO_BTF=y, as distributions' kernels are");
@@ -62,9 +78,11 @@ Result<> CheckFtraceIsOn() {
   return Fail("the sysctl kernel.ftrace_enabled is 0");
 }
 
-bool UserReadsAreSafe() {
+bool UserReadsAreSafe(const kernel::KernelStacks& kernel) {
   const utsname names = Uname();
-  return UserReadsAreSafe(names.release, names.version, ReadFile("/proc/version_signature").value_or(""));
+  // The commit that mended the deadlock also added this call.
+  return UserReadsAreSafe(names.release, names.version, ReadFile("/proc/version_signature").value_or("")) ||
+         KernelCalls(kernel.Find("copy_from_user_nofault").address, kernel.Find("nmi_uaccess_okay").address);
 }
 
 }  // namespace profd::sampler

@@ -74,6 +74,7 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
       .tick = static_cast<uint64_t>(SchedulerTick().count()),
       .interrupt_entry_start = kernel.Find(arch::kFirstInterruptEntry).address,
       .interrupt_entry_end = kernel.Find("__irqentry_text_end").address,
+      .shared_entry = kernel.Find(arch::kSharedKernelEntry).address,
       .scheduler_text_start = kernel.Find("__sched_text_start").address,
       .scheduler_text_end = kernel.Find("__sched_text_end").address,
       .delayed_work_timer = kernel.Find("delayed_work_timer_fn").address,
@@ -85,7 +86,7 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
       .scope_from_exec = options.scope.from_exec,
       .scope_kernel_threads = options.scope.kernel_threads,
       .wait_stacks = options.off_cpu_stacks,
-      .user_reads_safe = UserReadsAreSafe(),
+      .user_reads_safe = UserReadsAreSafe(kernel),
       .samples_time = event->IsClock(),
   };
 }

@@ -19,6 +19,7 @@ enum class Evidence : uint8_t {
   kForWork,       // the thread has nothing to do
   kForWorkAtTop,  // the same, if its outermost function waits, so that no job is in hand
   kInJob,         // a job is held up; no guess overrules this
+  kInKernelLock,  // whatever its call was going to wait for, it has not got that far
 };
 
 enum class Place : uint8_t {
@@ -64,9 +65,11 @@ inline constexpr auto kSites = std::to_array<Row>({
     {.functions = "__schedule* schedule* io_schedule* preempt_schedule* __cond_resched* context_switch "
                   "finish_task_switch* irqentry_exit* raw_irqentry_exit* wait_for_common* __wait_for_common "
                   "wait_for_completion* mutex_lock* __mutex_lock* rwsem_down* down_read* down_write* msleep* "
-                  "usleep_range*",
+                  "usleep_range* rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* rt_mutex_* rwbase_*",
      .place = kKernelFrame, .plumbing = true},
     {.functions = "futex_wait* __futex_wait futex_do_wait", .place = kKernelFrame, .when = {kLock}, .reason = kFutex},
+    {.functions = "rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* schedule_rtlock",
+     .place = kKernelFrame, .when = {kLock}, .evidence = kInKernelLock},
     {.functions = "inet_csk_accept unix_accept *sys_accept* netlink_recvmsg ep_poll do_epoll_* *sys_epoll_* "
                   "io_wq_worker io_sq_thread inotify_read fanotify_read signalfd_read* *sys_pause *sigsuspend "
                   "*sigtimedwait n_tty_read devkmsg_read do_syslog fuse_dev_do_read kvm_vcpu_block vhost_task_fn",

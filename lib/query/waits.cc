@@ -91,6 +91,7 @@ WaitVerdict WaitJudge::Judge(StackId stack, WaitReason reason, Peer peer) {
       if (row.of_client && peer != Peer::kClient) continue;
       // What the kernel's inner frames show is not undone by the general call around them.
       if (row.place != waits::kKernelFrame || evidence != waits::kForWork) evidence = row.evidence;
+      if (evidence == waits::kInKernelLock) return {reason, Idle::kNo};
       if (row.reason != WaitReason::kNone) reason = row.reason;
       break;
     }

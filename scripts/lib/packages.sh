@@ -1,31 +1,48 @@
 # shellcheck shell=bash disable=SC2034
-# The Debian 12 packages that the project needs, and how to install them.
+# The packages that the project needs on each distribution, and how to install them. The tests need Debian.
 
+# shellcheck source=/dev/null
+distribution=$(source /etc/os-release && echo "$ID ${VERSION_ID:-}")
+clang=19 python=3.13 php=8.4 ruby=3.3 guest_extras=(gcc-12 virtiofsd) # the guests' kernels were built with gcc 12
+toolchain=(bpftool clang libboost-dev libboost-url-dev llvm-dev)
+case $distribution in
+  'debian 12')
+    clang=16 python=3.11 php=8.2 ruby=3.1 guest_extras=()
+    toolchain=(bpftool clang-16 libboost1.81-dev libboost-url1.81-dev llvm-22-dev)
+    ;;
+  'ubuntu 24.04') toolchain=(linux-tools-generic clang libboost1.83-dev libboost-url1.83-dev llvm-dev) ;;
+esac
+
+# LLVM is for its demangler alone, and the debug file names the C library's inner functions.
 build_packages=(
-  bpftool ca-certificates clang-16 cmake dpkg-dev file g++ make pkgconf
-  libboost1.81-dev libboost-url1.81-dev libbpf-dev libcap-dev libcli11-dev libcurl4-openssl-dev libdebuginfod-dev
-  libdw-dev libelf-dev libexpected-dev libfmt-dev libiberty-dev liblzma-dev libncurses-dev libprotozero-dev libre2-dev
-  libseccomp-dev libsystemd-dev libyaml-cpp-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
-  llvm-22-dev # for its demangler alone
-  libc6-dbg # names the C library's inner functions
+  "${toolchain[@]}" ca-certificates cmake dpkg-dev file g++ make pkgconf libc6-dbg
+  libbpf-dev libcap-dev libcli11-dev libcurl4-openssl-dev libdebuginfod-dev libdw-dev libelf-dev libexpected-dev
+  libfmt-dev libiberty-dev liblzma-dev libncurses-dev libprotozero-dev libre2-dev libseccomp-dev libsystemd-dev
+  libyaml-cpp-dev libzstd-dev libzydis-dev nlohmann-json3-dev zlib1g-dev
+)
+[[ $distribution != fedora* ]] || build_packages=(
+  bpftool clang cmake gcc-c++ make pkgconf llvm-devel llvm-static
+  binutils-devel boost-devel boost-static cli11-devel elfutils-debuginfod-client-devel elfutils-devel expected-devel
+  fmt-devel json-devel libbpf-devel libcap-devel libcurl-devel libseccomp-devel libzstd-devel ncurses-devel
+  protozero-devel re2-devel systemd-devel xz-devel yaml-cpp-devel zlib-devel zydis-devel
 )
 
 test_packages=(
   # Building and linting
-  binutils clang-format-16 clang-tidy-22 jq libbenchmark-dev libclang-rt-16-dev libgmock-dev libgtest-dev
+  binutils clang-format-22 clang-tidy-22 jq libbenchmark-dev "libclang-rt-$clang-dev" libgmock-dev libgtest-dev
   librapidcheck-dev man-db mold ninja-build node-typescript pyflakes3 shellcheck zsh
   # Programs to profile
-  default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld lld-16 musl-tools nodejs python3 redis-server redis-tools
-  libpython3.11 php8.2-cli php8.2-fpm postgresql ruby3.1 rustc xz-utils
+  default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld "lld-$clang" musl-tools nodejs python3 redis-server redis-tools
+  "libpython$python" "php$php-cli" "php$php-fpm" postgresql "ruby$ruby" rustc xz-utils
   # Real consumers of what profd writes
   chromium chromium-driver curl debuginfod fonts-dejavu-core libdevel-nytprof-perl linux-perf openssl perl
-  prometheus sqlite3 tmux
+  prometheus rpm sqlite3 tmux
   # The guest
-  busybox-static cpio kmod pahole procps qemu-system-x86 systemd
+  busybox-static cpio kmod pahole procps qemu-system-x86 systemd "${guest_extras[@]}"
 )
 
 # Tests start their own copies of these servers. Debian would also start them for good.
-server_packages=(debuginfod php8.2-fpm postgresql prometheus redis-server)
+server_packages=(debuginfod "php$php-fpm" postgresql prometheus redis-server)
 
 is_installed() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2> /dev/null) == installed ]]; }
 
@@ -41,8 +58,12 @@ install_without_starting_services() (
 
 install_packages() {
   local package missing=()
+  if [[ $distribution == fedora* ]]; then
+    dnf install --assumeyes "$@"
+    return
+  fi
   if ! command -v apt-get > /dev/null; then
-    echo "This script installs Debian 12's packages, and there is no apt-get here. See docs/install.md." >&2
+    echo "This script knows the packages of Debian, Ubuntu and Fedora, and this is $distribution. See docs/install.md." >&2
     return 1
   fi
   for package in "$@"; do is_installed "$package" || missing+=("$package"); done

@@ -1,5 +1,6 @@
 #include "tests/support/files.h"
 
+#include <glob.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
@@ -44,6 +45,14 @@ void WriteText(const std::string& path, std::string_view content) {
   const UniqueFd file(CheckCall(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644), path));
   const auto written = WriteAll(file.get(), path, content);
   if (!written) throw std::runtime_error(written.error().message);
+}
+
+std::string FirstMatch(const std::string& pattern) {
+  glob_t found{};
+  glob(pattern.c_str(), GLOB_NOCHECK, nullptr, &found);
+  std::string first = found.gl_pathv[0];
+  globfree(&found);
+  return first;
 }
 
 bool Exists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }

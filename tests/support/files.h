@@ -27,6 +27,10 @@ std::string ReadText(const std::string& path);
 void WriteText(const std::string& path, std::string_view content);
 
 bool Exists(const std::string& path);
+// The first file that a shell's pattern matches, or else the pattern. Distributions put versions in names.
+std::string FirstMatch(const std::string& pattern);
+// The distribution's own clang: `name` is "clang" or "clang++".
+inline std::string Clang(const std::string& name = "clang") { return FirstMatch("/usr/bin/" + name + "-1[69]"); }
 
 // Absolute paths, wherever the checkout is mounted.
 std::string SourcePath(std::string_view relative);

@@ -49,7 +49,7 @@ class Postgres {
   }
 
  private:
-  static std::string Program(const std::string& name) { return "/usr/lib/postgresql/15/bin/" + name; }
+  static std::string Program(const std::string& name) { return FirstMatch("/usr/lib/postgresql/*/bin/" + name); }
 
   TempDir dir_;
   std::optional<Child> server_;

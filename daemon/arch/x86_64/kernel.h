@@ -23,6 +23,8 @@ inline constexpr std::string_view kStackRoots = "ret_from_fork* entry_SYSCALL* e
 
 // Within __irqentry_text, the entries of exceptions come before this one, and those of interrupts from it on.
 inline constexpr std::string_view kFirstInterruptEntry = "asm_common_interrupt";
+// Under FRED, which uses none of those.
+inline constexpr std::string_view kSharedKernelEntry = "asm_fred_entrypoint_kernel";
 
 // What comes before "sys_poll" in the name of that system call's entry, for 64-bit and for 32-bit programs.
 inline constexpr std::string_view kSyscallPrefix = "__x64_";

@@ -12,7 +12,7 @@
 
 // Without this, libiberty declares a basename that clashes with glibc's.
 #define HAVE_DECL_BASENAME 1
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 namespace profd::elf {
 namespace {

@@ -16,6 +16,7 @@ struct AbiSettings {
   __u64 tick;
   __u64 interrupt_entry_start;  // the text of the entry points of interrupts, without those of exceptions
   __u64 interrupt_entry_end;
+  __u64 shared_entry;          // where a CPU that has one entry for all interrupts of the kernel takes them, or 0
   __u64 scheduler_text_start;  // the functions in which threads sleep
   __u64 scheduler_text_end;
   __u64 delayed_work_timer;  // the addresses of kernel functions, or 0

@@ -1,11 +1,12 @@
 if(NOT TARGET image)
   return()
 endif()
-profd_test(guest containers nlohmann_json::nlohmann_json yaml-cpp)
+profd_test(guest containers nlohmann_json::nlohmann_json PkgConfig::yaml-cpp)
 
-set(python /usr/lib/python3.11)
+file(REAL_PATH /usr/bin/python3 interpreter)
+string(REPLACE /bin/ /lib/ python ${interpreter})
 add_custom_command(OUTPUT till-image.tar
-  COMMAND ${PROFD_MAKE_IMAGE} till-image.tar localhost/till:1 pause /usr/bin/python3.11=/usr/bin/python3
+  COMMAND ${PROFD_MAKE_IMAGE} till-image.tar localhost/till:1 pause ${interpreter}=/usr/bin/python3
     ${python}/os.py ${python}/encodings/__init__.py ${python}/encodings/aliases.py ${python}/encodings/utf_8.py
     ${CMAKE_CURRENT_SOURCE_DIR}/till.py=/till.py $<TARGET_FILE:guest_pause>=/usr/bin/pause
   DEPENDS till.py guest_pause ${PROFD_MAKE_IMAGE}

@@ -45,7 +45,7 @@ TEST(Dwarf, FramesAndLinesAreThoseOfAddr2line) {
       {"gcc", "-g", "-gz=zlib-gnu"},
       {"gcc", "-gdwarf-4", "-flto"},
       {"gcc", "-g", "-fuse-ld=mold", "-ffunction-sections", "-Wl,--gc-sections"},
-      {"clang-16", "-gdwarf-4", "-fuse-ld=lld"},
+      {Clang(), "-gdwarf-4", "-fuse-ld=lld"},
       {"musl-gcc", "-g"},
   };
   for (const Command& build : builds) {
@@ -58,8 +58,8 @@ TEST(Dwarf, FramesAndLinesAreThoseOfAddr2line) {
 // This addr2line cannot read clang's DWARF 5, but the code is the same with either version.
 TEST(Dwarf, ClangsVersion5GivesWhatItsVersion4Does) {
   const TempDir dir;
-  ExpectFramesOfAddr2line(BuildNested(dir.Path("new"), {"-gdwarf-5"}, "clang-16"),
-                          BuildNested(dir.Path("old"), {"-gdwarf-4"}, "clang-16"));
+  ExpectFramesOfAddr2line(BuildNested(dir.Path("new"), {"-gdwarf-5"}, Clang()),
+                          BuildNested(dir.Path("old"), {"-gdwarf-4"}, Clang()));
 }
 
 TEST(Dwarf, WhatDwzMovedToASharedFileIsFound) {
@@ -125,7 +125,7 @@ TEST(Symbols, PltStubsAreNamedAfterTheirTargets) {
 
 TEST(Languages, CppNamesAreQualifiedAndShort) {
   const TempDir dir;
-  for (const char* compiler : {"g++", "clang++-16"}) {
+  for (const std::string& compiler : Command{"g++", Clang("clang++")}) {
     const std::string program = BuildNested(dir.Path("program"), {"-g"}, compiler);
     std::vector<Instruction> code = Disassemble(program);
     std::erase_if(code, [](const Instruction& each) { return each.function.find("Fill") == std::string::npos; });

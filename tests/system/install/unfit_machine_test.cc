@@ -51,8 +51,16 @@ TEST_F(UnfitMachine, WithoutBtfTheFixIsAKernelOption) {
   ExpectRefusal(kWithoutBtf, AllOf(HasSubstr("no BTF"), HasSubstr("CONFIG_DEBUG_INFO_BTF")));
 }
 
-TEST_F(UnfitMachine, AnOldKernelIsNamedWithTheOldestThatWorks) {
-  ExpectRefusal(kOnAnOldKernel, AllOf(HasSubstr("Linux 2.6."), HasSubstr("6.1 or newer")));
+TEST_F(UnfitMachine, AnOldKernelThatLacksSomethingIsNamedWithTheOldestThatWorks) {
+  ExpectRefusal(Concat(kWithoutBtf, kOnAnOldKernel), AllOf(HasSubstr("Linux 2.6."), HasSubstr("6.1 or newer")));
+}
+
+// Its version also says that reading user memory can deadlock it, so the fix has to be found in its code.
+TEST_F(UnfitMachine, AKernelThatOnlyCallsItselfOldWorksInFull) {
+  const TempDir dir;
+  const std::string file = dir.Path("old.pprof");
+  OutputOf(Concat(kOnAnOldKernel, {ProfctlPath(), "record", "-o", file, "--", Workload("split"), "0.1"}));
+  EXPECT_THAT(OutputOf({ProfctlPath(), "dump", "--input", file}), HasSubstr("start_thread;worker;"));
 }
 
 }  // namespace

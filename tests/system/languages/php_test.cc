@@ -3,7 +3,7 @@
 namespace profd::test {
 namespace {
 
-constexpr const char* kPhp = "/usr/bin/php8.2";
+const std::string kPhp = FirstMatch("/usr/bin/php8.?");
 
 using Php = Scripted;
 
@@ -18,7 +18,7 @@ TEST_F(Php, FpmsWorkersNeverGetAStaleNameAndAreIdleBetweenRequests) {
   for (const char* opcache : {"opcache.enable=0", "opcache.enable=1"}) {
     const Cgroup pool(*cgroup, opcache);
     ServeChurn(kPhp,
-               {"/usr/sbin/php-fpm8.2", "-nFR", "-y", config, "-d", "zend_extension=opcache", "-d", opcache, "-d",
+               {FirstMatch("/usr/sbin/php-fpm8.?"), "-nFR", "-y", config, "-d", "zend_extension=opcache", "-d", opcache, "-d",
                 "opcache.file_update_protection=0"},
                socket, pool);
     ExpectJobsInTheirLanes(daemon->Dump({"--cgroup", pool.path()}), "");

@@ -34,10 +34,9 @@ os.wait() and hâte() if os.fork() else 子())"};
 }
 
 TEST_F(Python, ALibraryThatAProgramLoadsLateIsReadToo) {
-  PROFD_REQUIRE(
-      Exists("/usr/lib/x86_64-linux-gnu/libpython3.11.so.1") || Exists("/usr/lib/aarch64-linux-gnu/libpython3.11.so.1"),
-      "libpython3.11 is not installed");
-  const Folded profile = Profile({Workload("embeds_python"), "libpython3.11.so.1", PythonScript("churn.py"), "30"});
+  const std::string library = FirstMatch("/usr/lib/*/libpython3.*.so.1");
+  PROFD_REQUIRE(Exists(library), "libpython3 is not installed");
+  const Folded profile = Profile({Workload("embeds_python"), library, PythonScript("churn.py"), "30"});
   EXPECT_GT(profile.UnderPath({"main", "churn.py:<module>_[j]"}), 200'000) << profile;
 }
 

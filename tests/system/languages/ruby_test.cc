@@ -3,7 +3,7 @@
 namespace profd::test {
 namespace {
 
-constexpr const char* kRuby = "/usr/bin/ruby3.1";
+const std::string kRuby = FirstMatch("/usr/bin/ruby3.?");
 
 using Ruby = Scripted;
 

@@ -83,6 +83,7 @@ TEST_F(KernelWork, EachWaitHasItsReason) {
   const std::map<std::string, WaitReason> reasons{
       {"futex_wait_queue futex_wait do_futex", WaitReason::kLock},
       {"__mutex_lock.constprop.0 pipe_read", WaitReason::kLock},
+      {"schedule_rtlock rtlock_slowlock_locked rt_spin_lock ep_poll", WaitReason::kLock},
       {"anon_pipe_read vfs_read", WaitReason::kPipe},
       {"schedule_timeout unix_stream_read_generic sock_recvmsg", WaitReason::kNetwork},
       {"schedule_hrtimeout_range_clock __se_sys_epoll_wait", WaitReason::kPoll},
@@ -106,6 +107,7 @@ TEST_F(KernelWork, AKernelThreadIsIdleOnlyWhenItHasNothingToDo) {
         .reason;
   };
   EXPECT_EQ(reason("worker_thread kthread", 0x402), WaitReason::kIdleKernelThread);
+  EXPECT_EQ(reason("worker_thread kthread", 0x1000), WaitReason::kLock);
   EXPECT_EQ(reason("kswapd kthread", 1), WaitReason::kIdleKernelThread);
   EXPECT_EQ(reason("__wait_on_buffer kjournald2 kthread", 2, true), WaitReason::kDisk);
   EXPECT_EQ(reason("rwsem_down_read_slowpath khugepaged kthread", 2), WaitReason::kLock);

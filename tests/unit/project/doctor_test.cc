@@ -58,10 +58,10 @@ TEST_F(Doctor, FindsNoGapOnAnySupportedRelease) {
   }
 }
 
-TEST_F(Doctor, RefusesAnOldKernel) {
+TEST_F(Doctor, LeavesAnOldKernelToTheTrial) {
   for (const char* release : {"5.15.0-130-generic", "6.0.19", "4.19.0"}) {
     SetSysctl("osrelease", release);
-    ExpectOneGap(cli::doctor::Verdict::kBroken, "6.1 or newer");
+    ExpectOneGap(cli::doctor::Verdict::kLimited, "6.1 or newer");
   }
 }
 

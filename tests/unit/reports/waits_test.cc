@@ -32,6 +32,10 @@ std::string Verdict(const std::string& frames, const Call& call) {
   return std::string(NameOf(verdict.reason)) + (verdict.idle == Idle::kYes ? ", idle" : "");
 }
 
+TEST(WaitSites, ASpinlockThatSleepsIsALockWhateverTheCallWasFor) {
+  EXPECT_EQ(Verdict("worker;libc.so.6!pthread_cond_wait", {"kernel!futex_wait;kernel!rt_spin_lock", kLock}), "lock");
+}
+
 TEST(WaitSites, TheCLibraryTellsLocksFromConditionsWithOrWithoutItsDebugFile) {
   EXPECT_EQ(Verdict("worker;libc.so.6!pthread_mutex_lock;libc.so.6!libc.so.6+0x8612b", kOnFutex), "lock");
   EXPECT_EQ(Verdict("f;libc.so.6!___pthread_mutex_lock;libc.so.6!__GI___lll_lock_wait", kOnFutex), "lock");
