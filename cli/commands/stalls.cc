@@ -1,5 +1,7 @@
 #include "profd/why/stalls.h"
 
+#include <fmt/ranges.h>
+
 #include "cli/commands/row_limit.h"
 #include "cli/common/command.h"
 #include "cli/common/explain.h"

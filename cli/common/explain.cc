@@ -1,6 +1,6 @@
 #include "cli/common/explain.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <ranges>
 

@@ -1,6 +1,6 @@
 #include "cli/doctor/findings.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <linux/capability.h>
 
 #include <algorithm>
@@ -29,7 +29,7 @@ Finding Broken(std::string topic, std::string state, std::string fix) {
 Finding CheckRelease(const Machine& machine) {
   if (strverscmp(machine.release.c_str(), "6.1") >= 0) return Fine("kernel", machine.release);
   return Limited("kernel", machine.release + " works only if it has the BPF features of 6.1, as RHEL 9's has",
- "if the trial run fails, boot Linux 6.1 or newer");
+                 "if the trial run fails, boot Linux 6.1 or newer");
 }
 
 Finding CheckBtf(const Machine& machine) {

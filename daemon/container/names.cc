@@ -1,6 +1,6 @@
 #include "daemon/container/names.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <pwd.h>
 #include <re2/re2.h>
 

@@ -1,5 +1,5 @@
 #include <bpf/libbpf.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <probes.skel.h>
 #include <sched.h>
 #include <sys/syscall.h>

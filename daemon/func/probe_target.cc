@@ -1,6 +1,6 @@
 #include "daemon/func/probe_target.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "daemon/func/timing_report.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

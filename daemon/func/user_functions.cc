@@ -1,6 +1,6 @@
 #include "daemon/func/user_functions.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,7 +1,7 @@
 #include "daemon/kernel/debug_files.h"
 
 #include <elf.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "daemon/kernel/interrupts.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 

@@ -1,6 +1,6 @@
 #include "daemon/kernel/source_frames.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace profd::kernel {
 namespace {

@@ -1,6 +1,6 @@
 #include "daemon/kernel/stack_outline.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "daemon/arch/arch.h"
 #include "daemon/kernel/interrupts.h"

@@ -27,7 +27,8 @@ constexpr auto kReasonRules = std::to_array<ReasonRule>({
      "futex_* __futex_wait do_futex sys_futex* mutex_lock* __mutex_lock* __ww_mutex_lock* rt_mutex_* rwsem_down_* "
      "down_read* down_write* __down* percpu_rwsem_wait percpu_down_write __percpu_down_read locks_lock_inode_wait "
      "flock_lock_inode_wait fcntl_setlk do_lock_file_wait sys_flock do_semtimedop __do_semtimedop __lock_sock "
-     "mmap_read_lock* mmap_write_lock* rtnl_lock* rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* schedule_rtlock rwbase_* __rwbase_read_lock"},
+     "mmap_read_lock* mmap_write_lock* rtnl_lock* rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* "
+     "schedule_rtlock rwbase_* __rwbase_read_lock"},
     {WaitReason::kPipe,
      "pipe_read pipe_write anon_pipe_* fifo_pipe_* pipe_wait_* fifo_open wait_for_partner ipipe_prep opipe_prep"},
     {WaitReason::kPoll,

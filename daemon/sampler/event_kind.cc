@@ -1,6 +1,6 @@
 #include "daemon/sampler/event_kind.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>

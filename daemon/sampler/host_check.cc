@@ -35,7 +35,8 @@ utsname Uname() {
 }
 
 bool KernelCalls(uint64_t caller, uint64_t callee) {
-  const std::unique_ptr<kernel_calls_bpf, void (*)(kernel_calls_bpf*)> check(kernel_calls_bpf__open(), kernel_calls_bpf__destroy);
+  const std::unique_ptr<kernel_calls_bpf, void (*)(kernel_calls_bpf*)> check(kernel_calls_bpf__open(),
+                                                                             kernel_calls_bpf__destroy);
   if (!check || caller == 0 || callee == 0) return false;
   check->rodata->caller = caller;
   check->rodata->callee = callee;

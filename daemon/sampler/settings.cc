@@ -60,7 +60,7 @@ std::string ScopePath(std::string_view cgroup) {
 
 Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::KernelStacks& kernel,
                                  size_t memory_limit) {
-  struct stat pid_namespace {};
+  struct stat pid_namespace{};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailErrno("/proc/self/ns/pid (is /proc mounted?)");
   const auto event = FindEventKind(options.event);
   PROFD_TRY(event);

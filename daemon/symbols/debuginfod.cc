@@ -1,6 +1,6 @@
 #include "daemon/symbols/debuginfod.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/socket.h>
 
 #include <algorithm>

@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <page_assets.h>
 
 #include "lib/flame/escape.h"

@@ -1,6 +1,6 @@
 #include "profd/profile/dictionary.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace profd {
 namespace {

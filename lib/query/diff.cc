@@ -1,6 +1,6 @@
 #include "profd/query/diff.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -1,6 +1,6 @@
 #include "profd/query/service.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "lib/query/image_name.h"

@@ -1,6 +1,6 @@
 #include "profd/query/stack_path.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <ranges>
 

@@ -1,7 +1,7 @@
 #include "tests/support/files.h"
 
-#include <glob.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <sys/stat.h>
 
 #include <cstdlib>

@@ -42,9 +42,8 @@ class Postgres {
         .Send("select pg_backend_pid(); begin; update stock set n = 2;\n");
     EXPECT_TRUE(sessions.front().WaitForOutput("UPDATE 1"));
     for (int i = 0; i < 4; ++i) sessions.emplace_back(Psql({"-c", "update stock set n = 3"}));
-    EXPECT_TRUE(WaitUntil([&] {
-      return OutputOf(Psql({"-c", "select count(*) from pg_locks where not granted"})) == "4\n";
-    }));
+    EXPECT_TRUE(
+        WaitUntil([&] { return OutputOf(Psql({"-c", "select count(*) from pg_locks where not granted"})) == "4\n"; }));
     return sessions;
   }
 

@@ -1,6 +1,6 @@
 #include "daemon/export/metrics/exposition.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iterator>
 

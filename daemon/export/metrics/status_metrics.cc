@@ -1,6 +1,6 @@
 #include "daemon/export/metrics/status_metrics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "profd/base/text.h"
 

@@ -1,6 +1,6 @@
 #include "daemon/export/metrics/time_metrics.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

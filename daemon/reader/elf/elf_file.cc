@@ -1,7 +1,7 @@
 #include "daemon/reader/elf/elf_file.h"
 
 #include <elfutils/libdwelf.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <gelf.h>
 #include <lzma.h>
 #include <sys/mman.h>
@@ -56,7 +56,7 @@ Result<ElfFile> ElfFile::OpenAround(int fd, uint64_t offset) {
 
 Result<ElfFile> ElfFile::OpenAt(int fd, uint64_t base) {
   InitializeLibelf();
-  struct stat status {};
+  struct stat status{};
   if (fstat(fd, &status) != 0 || std::cmp_less_equal(status.st_size, base)) return Fail("it has shrunk");
   const size_t size = status.st_size - base;
   char* start = static_cast<char*>(mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, static_cast<off_t>(base)));

@@ -1,6 +1,6 @@
 #include "daemon/reader/elf/function_search.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <fnmatch.h>
 
 #include <algorithm>

@@ -68,7 +68,7 @@ struct AbiCounts {
 };
 
 #define PROFD_DELAY_BOUNDS_NS \
-  { 10000, 50000, 100000, 500000, 1000000, 5000000, 10000000, 50000000, 100000000, 1000000000 }
+  {10000, 50000, 100000, 500000, 1000000, 5000000, 10000000, 50000000, 100000000, 1000000000}
 enum { kAbiDelayBounds = 10 };
 
 // The states of the sieves in sieves.h. Both start out as zeros.

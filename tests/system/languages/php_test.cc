@@ -18,8 +18,8 @@ TEST_F(Php, FpmsWorkersNeverGetAStaleNameAndAreIdleBetweenRequests) {
   for (const char* opcache : {"opcache.enable=0", "opcache.enable=1"}) {
     const Cgroup pool(*cgroup, opcache);
     ServeChurn(kPhp,
-               {FirstMatch("/usr/sbin/php-fpm8.?"), "-nFR", "-y", config, "-d", "zend_extension=opcache", "-d", opcache, "-d",
-                "opcache.file_update_protection=0"},
+               {FirstMatch("/usr/sbin/php-fpm8.?"), "-nFR", "-y", config, "-d", "zend_extension=opcache", "-d", opcache,
+                "-d", "opcache.file_update_protection=0"},
                socket, pool);
     ExpectJobsInTheirLanes(daemon->Dump({"--cgroup", pool.path()}), "");
   }

@@ -1,5 +1,5 @@
 // Each test provokes a message, does what it says, and expects that to work.
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <re2/re2.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 #include "tests/system/views/browser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 

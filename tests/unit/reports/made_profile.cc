@@ -1,6 +1,6 @@
 #include "tests/unit/reports/made_profile.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <random>
 #include <vector>
