@@ -16,6 +16,7 @@
 #define PF_WQ_WORKER 0x20
 #define PF_FORKNOEXEC 0x40
 #define PF_KTHREAD 0x200000
+#define SIGNAL_GROUP_EXIT 0x4
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
@@ -165,4 +166,8 @@ static __always_inline u64 max_u64(u64 a, u64 b) { return a > b ? a : b; }
 // Uniform in [0, bound), for bounds up to days in nanoseconds.
 static __always_inline u64 random_below(u64 bound) {
   return ((u64)bpf_get_prandom_u32() << 32 | bpf_get_prandom_u32()) % bound;
+}
+
+static __always_inline bool process_is_ending(struct task_struct* task) {
+  return BPF_CORE_READ(task, signal, flags) & SIGNAL_GROUP_EXIT;
 }

@@ -69,8 +69,7 @@ static __always_inline s64 span_runtime(struct task_struct* task, struct Thread*
 
 // For the last report of a thread. Its leader speaks for a process.
 static __always_inline u64 end_of_process(struct task_struct* task, struct Thread* thread) {
-  enum { kGroupExit = 0x4 };
-  if (thread->tid != thread->pid || !(BPF_CORE_READ(task, signal, flags) & kGroupExit)) return 0;
+  if (thread->tid != thread->pid || !process_is_ending(task)) return 0;
   return kAbiProcessEnded | (u64)(u16)BPF_CORE_READ(task, signal, group_exit_code) << kAbiStatusShift;
 }
 

@@ -14,6 +14,7 @@ struct HotspotScan {
   u32 segment;
   u8 heap;
   u8 top_known;
+  u8 ending;
   u8 next;  // in `hits`
   u8 count;
   u8 hits[kHotspotBlockWords];  // the block's words that point into the code cache
@@ -74,6 +75,22 @@ static __always_inline u64 hotspot_symbol_key(struct Capture* capture, u64 key, 
                              read_user_word(&capture->memory, symbol) & hotspot_layout(capture)->symbol_mask);
 }
 
+static __always_inline bool read_hotspot_symbol(struct Capture* capture, struct AbiText* text, u64 symbol) {
+  const struct AbiHotspotLayout* layout = hotspot_layout(capture);
+  u16 length = read_user_word(&capture->memory, symbol + layout->symbol_length);
+  return length && read_text(&capture->memory, text, symbol + layout->symbol_body, length, kAbiUtf8);
+}
+
+// A thread that waited for all of a short JVM's life is first seen as it is killed, too late for the daemon to read.
+static __noinline void send_hotspot_method(struct Capture* capture, u64 method, u64 name, u64 owner) {
+  struct Scratch* scratch = capture->memory.scratch;
+  struct AbiFunctionName* function = &scratch->runtime.name;
+  function->first_line = 0;
+  clear_text(&function->file);
+  if (read_hotspot_symbol(capture, &function->name, name) && read_hotspot_symbol(capture, &function->owner, owner))
+    add_hotspot_entry(scratch, announce_function(scratch->slot), method, 0, 1);
+}
+
 // An interpreted frame returns to generated code, and has its caller's stack pointer just below its frame pointer.
 static __noinline void note_interpreted_frame(struct Capture* capture, u64 frame) {
   enum { kLargestFrame = 1 << 20 };
@@ -87,10 +104,15 @@ static __noinline void note_interpreted_frame(struct Capture* capture, u64 frame
   u64 pool = read_user_word(memory, constant + layout->constants);
   if (!looks_like_pointer(pool)) return;
   u64 index = (u16)read_user_word(memory, constant + layout->name_index);
-  u64 key = hotspot_symbol_key(capture, method, read_user_word(memory, pool + layout->pool_size + index * 8));
+  u64 name = read_user_word(memory, pool + layout->pool_size + index * 8);
   u64 owner = read_user_word(memory, read_user_word(memory, pool + layout->pool_holder) + layout->class_name);
-  if (looks_like_pointer(owner))
-    add_hotspot_entry(memory->scratch, hotspot_symbol_key(capture, key, owner), method, 0, 0);
+  if (!looks_like_pointer(owner)) return;
+  if (hotspot_scan(capture)->ending) {
+    send_hotspot_method(capture, method, name, owner);
+  } else {
+    u64 key = hotspot_symbol_key(capture, hotspot_symbol_key(capture, method, name), owner);
+    add_hotspot_entry(memory->scratch, key, method, 0, 0);
+  }
 }
 
 static __always_inline void take_hotspot_hit(struct Capture* capture) {
@@ -165,6 +187,7 @@ static __always_inline void capture_hotspot(struct Capture* capture) {
     read_user(&capture->memory, scratch->trailer.facts, sizeof(scratch->trailer.facts),
               registers[kAbiProgramCounter] - kAbiHotspotBytesBefore);
   }
+  scan->ending = !capture->memory.remote && process_is_ending((struct task_struct*)bpf_get_current_task());
   // A thread's TLS is just above its stack.
   scan->top_known = scratch->runtime.thread_pointer - registers[kAbiStackPointer] < settings.max_stack_size;
   scan->limit =

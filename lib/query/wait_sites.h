@@ -138,7 +138,8 @@ inline constexpr auto kSites = std::to_array<Row>({
 
     // node. Its event loop waits in epoll, and libuv's conditions are those of its pools.
     {.functions = "uv_cond_*wait uv_sem_wait", .when = {kFutex, kCondition}, .reason = kCondition, .evidence = kForWork},
-    {.functions = "[garbage*", .when = {kFutex, kCondition, kLock}, .reason = kGc},
+    {.functions = "[garbage* v8::internal::LocalHeap::SleepIn* v8::internal::IsolateSafepoint::Wait*",
+     .when = {kFutex, kCondition, kLock}, .reason = kGc},
     {.functions = "node::*DrainTasks node::*BlockingDrain v8::internal::FutexEmulation::Wait*",
      .when = {kFutex, kCondition}, .reason = kCondition, .evidence = kInJob},
     {.functions = "node::SyncProcessRunner::*", .when = {kPoll}, .reason = kChild, .evidence = kInJob},

@@ -22,9 +22,10 @@ void HotspotCode(std::string_view input) {
                           .block_header_size = kBlob,
                           .nmethod_size = 64,
                           .compile_id = 4,
-                          .name_index = 8},
+                          .name_index = 8,
+                          .symbol_body = 2},
               .blob = {at(16), at(20), at(24), at(28), at(32), at(36), at(40), at(44), 2, 48, 8, 52},
-              .method = {.symbol_body = 2, .header_size = 24, .words = 12, .flags = 10, .code_size = 16},
+              .method = {.header_size = 24, .words = 12, .flags = 10, .code_size = 16},
               .thread = ThreadLayout{.stack_size = 8}};
   test::FakeMemory memory(input);
   const uint64_t key = AbiHotspotBlobKey(kBlob, elf::LoadAt<uint32_t>(input, kBlob + 4));

@@ -30,7 +30,8 @@ WorkMarks::Work WorkMarks::WorkAt(const unwind::CodePoint& frame) const {
 void WorkMarks::Mark(unwind::Walk& walk) const {
   Work found = Work::kNone;
   auto place = walk.frames.end();
-  for (auto frame = walk.frames.begin(); frame != walk.frames.end() && !frame->runtime; ++frame) {
+  for (auto frame = walk.frames.begin(); frame != walk.frames.end(); ++frame) {
+    if (frame->runtime && frame != walk.frames.begin()) break;  // the first may be a stub that the runtime called
     const Work work = WorkAt(*frame);
     if (work == Work::kResting) return;
     if (work == Work::kNone) continue;

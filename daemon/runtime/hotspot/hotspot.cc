@@ -105,6 +105,11 @@ class Hotspot final : public Attachment {
     if (point.offset == kInterpreterKey || point.offset == kCallStubKey) {
       const unwind::RuntimeFrame frame = StubFrame(point.offset == kCallStubKey ? "call_stub" : "Interpreter");
       target_.host.Answer(ticket, {&frame, 1});
+    } else if (point.runtime && point.runtime->position == kSentName) {
+      const FunctionName* sent = target_.host.names().Find(point.offset);
+      if (sent == nullptr) return;
+      const unwind::RuntimeFrame frame = MethodFrame({.name = MethodName(sent->owner, sent->name)}, 0, /*inlined=*/false);
+      target_.host.Answer(ticket, {&frame, 1});
     } else if (const Blob* blob = started_ ? started_->code.Find(point.offset) : nullptr;
                blob != nullptr && point.runtime) {
       target_.host.Answer(ticket, FramesOf(*blob, point.runtime->position));

@@ -67,8 +67,9 @@ void JavaWalk::Add(uint64_t key, uint32_t position, const JavaFrame& frame) {
 std::optional<JavaFrame> JavaWalk::Interpreted(const JavaFrame& frame, const unwind::FrameRegisters* top) {
   const AbiScriptFrame* seen = frame.fp >= frame.sp ? MethodOf(frame.fp) : nullptr;
   if (seen == nullptr) return std::nullopt;
-  const Blob* blob = Read(*seen);
-  if (blob != nullptr && blob->compiled()) {
+  if (seen->position != 0) {
+    Add(seen->key, kSentName, frame);
+  } else if (const Blob* blob = Read(*seen); blob != nullptr && blob->compiled()) {
     const Method& method = blob->methods.front();
     Add(seen->key, method.LineAt(BytecodeOf(frame, memory_, vm_, top) - method.bytecodes.address), frame);
   } else {

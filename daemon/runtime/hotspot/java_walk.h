@@ -7,6 +7,8 @@ namespace profd::runtime::hotspot {
 
 // The keys of frames that are in no blob of their own. Any other is BPF's, with a scope or a line as its position.
 enum FixedKey : uint64_t { kUnnamedKey, kInterpreterKey, kCallStubKey };
+// The position of a frame whose key is that of a name which BPF has sent.
+inline constexpr uint32_t kSentName = UINT32_MAX >> 2;
 
 // Walks one run of frames in the code cache, up to the stub through which native code called it.
 class JavaWalk {

@@ -20,9 +20,9 @@ struct Symbol {
 
 Symbol ReadSymbol(TargetMemory& memory, const Vm& vm, uint64_t address) {
   const uint64_t word = memory.Word(address);
-  const size_t length = std::min<size_t>(word >> vm.method.symbol_length % 8 * 8 & 0xffff, kLongestSymbol);
+  const size_t length = std::min<size_t>(word >> vm.capture.symbol_length % 8 * 8 & 0xffff, kLongestSymbol);
   return {address, word & vm.capture.symbol_mask,
-          memory.Bytes(address + vm.method.symbol_body, length, kLongestSymbol).value_or("")};
+          memory.Bytes(address + vm.capture.symbol_body, length, kLongestSymbol).value_or("")};
 }
 
 Symbol SymbolInPool(TargetMemory& memory, const Vm& vm, uint64_t pool, uint16_t index) {
@@ -54,6 +54,8 @@ std::vector<Method::Line> ParseLines(PackedNumbers table) {
 
 }  // namespace
 
+std::string MethodName(const std::string& owner, const std::string& name) { return ClassName(owner) + "." + name; }
+
 uint32_t Method::LineAt(uint64_t bytecode) const {
   const auto after = std::ranges::upper_bound(lines, bytecode, {}, &Line::first_bytecode);
   return after == lines.begin() || bytecode >= bytecodes.size ? 0 : std::prev(after)->number;
@@ -74,7 +76,7 @@ std::optional<Method> ReadMethod(TargetMemory& memory, const Vm& vm, uint64_t ad
   if (name.text.empty() || owner.text.empty()) return std::nullopt;
   Method method{.key = AbiHotspotSymbolKey(AbiHotspotSymbolKey(address, name.address, name.masked_word), owner.address,
                                            owner.masked_word),
-                .name = ClassName(owner.text) + "." + name.text,
+                .name = MethodName(owner.text, name.text),
                 .bytecodes = {constant + header->size(), elf::LoadAt<uint16_t>(*header, vm.method.code_size)}};
   if (!lines) return method;
   const uint64_t file_index = (vm.method.source_file_in_pool ? pool : holder) + vm.method.source_file;

@@ -25,6 +25,9 @@ struct Method {
   size_t MemoryBytes() const { return sizeof(*this) + name.size() + file.size() + lines.capacity() * sizeof(Line); }
 };
 
+// From the symbols of its class and of itself.
+std::string MethodName(const std::string& owner, const std::string& name);
+
 // It has a file and lines only if `lines` is set.
 std::optional<Method> ReadMethod(TargetMemory& memory, const Vm& vm, uint64_t address, bool lines);
 

@@ -70,7 +70,10 @@ class VmReader {
             .constants = Small("ConstMethod::_constants"),
             .name_index = Small("ConstMethod::_name_index"),
             .pool_holder = Small("ConstantPool::_pool_holder"),
-            .class_name = Small("Klass::_name")};
+            .class_name = Small("Klass::_name"),
+            .symbol_length = static_cast<uint16_t>(Has("Symbol::_length") ? Need("Symbol::_length")
+                                                                          : Need("Symbol::_length_and_refcount") + 2),
+            .symbol_body = Small("Symbol::_body")};
   }
 
   void ReadCodeCache(AbiHotspotLayout& layout) {
@@ -135,8 +138,6 @@ class VmReader {
 
   MethodLayout Methods() {
     return {
-        .symbol_length = Has("Symbol::_length") ? Need("Symbol::_length") : Need("Symbol::_length_and_refcount") + 2,
-        .symbol_body = Need("Symbol::_body"),
         .header_size = Need("ConstMethod"),
         .words = Need("ConstMethod::_constMethod_size"),
         .flags = Need("ConstMethod::_flags ConstMethod::_flags._flags"),

@@ -26,8 +26,6 @@ struct BlobLayout {
 };
 
 struct MethodLayout {
-  uint64_t symbol_length = 0;
-  uint64_t symbol_body = 0;
   uint64_t header_size = 0;  // of a ConstMethod; its bytecodes follow, and then its lines
   uint64_t words = 0;
   uint64_t flags = 0;

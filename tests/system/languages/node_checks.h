@@ -131,7 +131,12 @@ inline void ExpectWorkersAndPauses(const Daemon& daemon, const std::string& node
     EXPECT_GT(waiting.UnderPath({job, "workers.js:spin"}), 90'000) << waiting;
   }
   EXPECT_EQ(waiting.Under("[garbage collection]"), 0) << waiting;
-  EXPECT_GT(daemon.Dump(Concat(waits, {"gc"})).UnderPath({"workers.js:litter_[j]", "[garbage collection]"}), 0);
+  // The collector waits only if a helper thread has the last piece of work.
+  EXPECT_TRUE(WaitUntil([&] {
+    if (daemon.Dump(Concat(waits, {"gc"})).UnderPath({"workers.js:litter_[j]", "[garbage collection]"}) > 0) return true;
+    EXPECT_TRUE(cgroup.Run({node, "--expose-gc", Script("workers.js")}).ok());
+    return false;
+  }));
 }
 
 // As above, a first node gives the recording time to read its symbols.

@@ -89,6 +89,16 @@ TEST(WaitSites, RuntimesParkedWorkersAreIdleAndTheirLocksAreNot) {
   EXPECT_EQ(Verdict(tokio + "app::job;" + condvar, kOnFutex), "condition");
 }
 
+TEST(WaitSites, AWaitForTheCollectorIsGcInJavaAndNode) {
+  const std::string wait = ";libc.so.6!pthread_cond_wait";
+  for (const char* pause : {"Shop.add;ZPageAllocator::alloc_page_stall", "Shop.tidy;JVM_GC;ZDriver::collect",
+                            "Shop.add;ObjectMonitor::enter;SafepointSynchronize::block",
+                            "[compilation];v8::internal::LocalHeap::SleepInSafepoint", "f;[garbage collection]"}) {
+    EXPECT_EQ(Verdict(pause + wait, kOnFutex), "gc") << pause;
+  }
+  EXPECT_EQ(Verdict("WorkerThread::run" + wait, kOnFutex), "condition, idle");
+}
+
 TEST(WaitSites, PythonsLocksStandForManyThings) {
   const std::string lock = ";PyThread_acquire_lock_timed;libc.so.6!sem_wait";
   const auto verdict = [](const std::string& frames) {

@@ -32,12 +32,15 @@ struct AbiHotspotLayout {
   __u16 name_index;
   __u16 pool_holder;
   __u16 class_name;
-  __u16 unused[3];
+  __u16 symbol_length;
+  __u16 symbol_body;
+  __u16 unused;
 };
 
 // The trailer is no stack. It says what each word of the stack that may be code pointed to at that instant:
 //  - a blob: `code` is the word, `stack_offset` its distance from the blob's start, `position` the frame size in words;
-//  - an interpreted frame's method: `code` is the Method, and `stack_offset` is 0.
+//  - an interpreted frame's method: `code` is the Method, and `stack_offset` is 0. If `position` is 1, the process is
+//    ending, and `key` is that of a name which has been sent.
 // Its facts are the instructions around the program counter, of which this many bytes come before it.
 enum { kAbiHotspotBytesBefore = 16 };
 
