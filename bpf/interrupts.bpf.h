@@ -116,7 +116,7 @@ int on_nmi(struct bpf_perf_event_data* context) {
   if (!scratch) return 0;
   start_record(kAbiNmiSample, current, NULL, scratch, bpf_ktime_get_ns())->subject = cpu->handler;
   take_kernel_stack(context, scratch);
-  send_own_record(NULL, NULL, scratch);
+  send_own_record(NULL, scratch);
   release_scratch(scratch);
   return 0;
 }

@@ -57,7 +57,7 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   record->softirq = current_softirq(cpu);
   describe_work(task, &record->work);
   take_kernel_stack(context, scratch);
-  if (!send_own_record(task, thread, scratch)) count_loss(kAbiSampleRingFull);
+  if (!send_own_record(task, scratch)) count_loss(kAbiSampleRingFull);
 }
 
 HAS_SUCCESSOR(on_sample);

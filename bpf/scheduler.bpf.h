@@ -137,7 +137,7 @@ static __noinline void record_waker(void* context, struct Thread* woken, u64 now
     record->flags = bystander ? kAbiBystander : 0;
     if (!bystander) record->kernel_depth = 0;
   }
-  if (!send_own_record(readable ? task : NULL, thread, scratch)) count_loss(kAbiWaitStackLost);
+  if (!send_own_record(readable ? task : NULL, scratch)) count_loss(kAbiWaitStackLost);
   release_scratch(scratch);
 }
 
@@ -185,7 +185,7 @@ static __noinline void record_ended_wait(void* context, u64 rival) {
   scratch->stack.subject = rival;
   find_throttling(task, &scratch->stack.wait, 0, scratch);
   take_kernel_stack(context, scratch);
-  if (!send_own_record(task, thread, scratch)) count_loss(kAbiWaitStackLost);
+  if (!send_own_record(task, scratch)) count_loss(kAbiWaitStackLost);
   release_scratch(scratch);
 }
 

@@ -41,7 +41,7 @@ static __noinline void begin_span(struct task_struct* task, struct Thread* threa
   thread->wait = (struct AbiWait){.ended = now};
   thread->resumed = (struct AbiWait){};
   thread->marked_wait = 0;
-  thread->seen_by_daemon = false;
+  thread->first_stacks = 0;
   struct ThreadCounters* counters = counters_of(task, 0);
   if (counters) __builtin_memset(counters, 0, sizeof(*counters));
   ONCE(thread->span) = __sync_fetch_and_add(&last_span, 1) + 1;

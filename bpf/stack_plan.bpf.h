@@ -20,12 +20,17 @@ static __always_inline u64 nearer_top(u64 best, u64 candidate, u64 stack_pointer
   return candidate - stack_pointer < reach && (!best || candidate < best) ? candidate : best;
 }
 
+static __always_inline u64 top_at_clone(struct task_struct* task) {
+  struct Thread* thread = thread_of(task);
+  return thread ? thread->stack_top : 0;
+}
+
 // 0 if unknown. glibc keeps a thread's TLS just above its stack, except that of the thread that ran exec.
-static __noinline u64 find_top(struct task_struct* task, u64 top_at_clone, struct RuntimeStacks* stacks,
+static __noinline u64 find_top(struct task_struct* task, struct RuntimeStacks* stacks,
                                u64 stack_pointer) {
   if (contains(stacks->task, stack_pointer)) return end_of(stacks->task);
   u64 top = nearer_top(0, BPF_CORE_READ(task, mm, start_stack), stack_pointer, kMainStackReach);
-  top = nearer_top(top, top_at_clone, stack_pointer, kThreadStackReach);
+  top = nearer_top(top, top_at_clone(task), stack_pointer, kThreadStackReach);
   if (task->flags & PF_FORKNOEXEC) top = nearer_top(top, thread_pointer(task), stack_pointer, kThreadStackReach);
   // A runtime's idea of a system stack leaves out the C frames that started the thread.
   if (contains(stacks->own, stack_pointer) && top - end_of(stacks->own) > kUnknownStackSize) return end_of(stacks->own);
@@ -91,10 +96,10 @@ static __noinline void add_stack(struct UserMemory* memory, u64 stack_pointer, u
 
 // Unwind rules may lead from a stack of the program's own making back to the thread's. Where the thread left that is
 // not known, so its outermost part has to do.
-static __noinline void add_own_stack(struct task_struct* task, u64 top_at_clone, struct UserMemory* memory) {
+static __noinline void add_own_stack(struct task_struct* task, struct UserMemory* memory) {
   u64 top = task->flags & PF_FORKNOEXEC && task->pid != task->tgid ? thread_pointer(task)
                                                                    : BPF_CORE_READ(task, mm, start_stack);
-  if (top_at_clone) top = top_at_clone;
+  top = top_at_clone(task) ?: top;
   u64 size = outermost_size();
   if (top && size + 2 * kBlock <= memory->scratch->cursor.budget) add_stack(memory, top - size + kRedZone, top);
 }
@@ -112,7 +117,7 @@ static long find_interrupted_stack(u32 iteration, struct UserMemory* memory) {
 }
 
 // Fills in the record's ranges from its registers, and returns their size.
-static __noinline u64 plan_user_copy(struct task_struct* task, u64 top_at_clone, struct UserMemory* memory,
+static __noinline u64 plan_user_copy(struct task_struct* task, struct UserMemory* memory,
                                      u64 budget) {
   struct AbiStack* record = &memory->scratch->stack;
   struct Cursor* cursor = &memory->scratch->cursor;
@@ -130,18 +135,18 @@ static __noinline u64 plan_user_copy(struct task_struct* task, u64 top_at_clone,
     bpf_loop((kLargestSignalFrame - kLeastSignalFrame) / 16, find_interrupted_stack, memory, 0);
     stack_pointer = cursor->offset;
   }
-  if (stack_pointer) add_stack(memory, stack_pointer, find_top(task, top_at_clone, &stacks, stack_pointer));
+  if (stack_pointer) add_stack(memory, stack_pointer, find_top(task, &stacks, stack_pointer));
 
   if (contains(stacks.task, stack_pointer)) {
     record->saved_frame = (struct AbiSavedFrame){};
     u64 left_at = find_runtime_callback(memory, &stacks);
-    if (left_at) add_stack(memory, left_at, find_top(task, top_at_clone, &stacks, left_at));
+    if (left_at) add_stack(memory, left_at, find_top(task, &stacks, left_at));
   } else if (stacks.task.size) {
     // A call into the vDSO changes stacks without saving the stack pointer.
     u64 left_at = record->saved_frame.stack_pointer;
     add_stack(memory, contains(stacks.task, left_at) ? left_at : stacks.task.address + kRedZone, end_of(stacks.task));
   } else if (record->user_state == kAbiUserUnknownTop) {
-    add_own_stack(task, top_at_clone, memory);
+    add_own_stack(task, memory);
   }
   return budget - cursor->budget;
 }

@@ -143,8 +143,9 @@ static __always_inline bool is_map_locked(struct task_struct* task) {
 }
 
 // As the ring fills, copies shrink, then stop, and only then are records lost. The end is kept for threads' totals.
-// `task` is NULL for a record without a user stack; `thread` may be NULL. Script frames need HAND_OVER in the program.
-static __noinline bool send_record(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
+// `task` is NULL for a record without a user stack. Script frames need HAND_OVER in the program.
+// The thread is looked up wherever it is needed: were it kept, all this would be verified both with one and without.
+static __noinline bool send_record(struct task_struct* task, struct UserMemory* memory) {
   struct AbiStack* record = &memory->scratch->stack;
   u64 room = settings.ring_size - ring_used();
   if (room < settings.ring_size / 32) return false;
@@ -158,22 +159,22 @@ static __noinline bool send_record(struct task_struct* task, struct Thread* thre
   if (task && record->user_state == kAbiUserWhole) {
     note_uprobes(task, memory);
     if (record->header.kind == kAbiWait) record->flags |= awaited_peer(task, memory);
-    if (capture_trailer(task, thread, memory)) flags = BPF_RB_FORCE_WAKEUP;
+    if (capture_trailer(task, memory)) flags = BPF_RB_FORCE_WAKEUP;
     bool shrunk = room < settings.ring_size / 4 + settings.max_stack_size;
-    user_bytes = plan_user_copy(task, thread ? thread->stack_top : 0, memory,
-                                shrunk ? kShrunkStackSize : settings.max_stack_size);
+    user_bytes = plan_user_copy(task, memory, shrunk ? kShrunkStackSize : settings.max_stack_size);
     if (shrunk && record->user_state == kAbiUserCapped) record->user_state = kAbiUserShrunk;
-    // A new program may not live long, and its files are easiest to open while it does.
-    if (thread && !thread->seen_by_daemon) {
-      thread->seen_by_daemon = true;
+    struct Thread* thread = thread_of(task);
+    // A new program may not live long, and its files are easiest to open while it does. A recorded script
+    // has no script frames until the daemon has seen a stack in its runtime, which the first may be too early for.
+    if (thread && thread->first_stacks < (settings.scope_from_exec && !record->trailer_size ? 16 : 1)) {
+      thread->first_stacks++;
       flags = BPF_RB_FORCE_WAKEUP;
     }
   }
   return write_record(memory, user_bytes, flags);
 }
 
-static __always_inline bool send_own_record(struct task_struct* current, struct Thread* thread,
-                                            struct Scratch* scratch) {
+static __always_inline bool send_own_record(struct task_struct* current, struct Scratch* scratch) {
   struct UserMemory memory = {.scratch = scratch};
-  return send_record(current, thread, &memory);
+  return send_record(current, &memory);
 }

@@ -112,7 +112,7 @@ int sweep_stacks(struct bpf_iter__task* context) {
   start_wait_record(task, thread, scratch);
   take_sleeping_stack(task, scratch);
   struct UserMemory memory = {.remote = task, .scratch = scratch, .must_still_wait = thread};
-  if (send_record(task, thread, &memory) && is_still_waiting(thread, began)) {
+  if (send_record(task, &memory) && is_still_waiting(thread, began)) {
     thread->stack_sent = scratch->stack.user_state != kAbiUserMapLocked;
     if (!thread->stack_sent) __sync_fetch_and_add(&counts.stacks_locked, 1);
   }

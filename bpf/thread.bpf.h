@@ -21,7 +21,7 @@ struct Thread {
   u32 task_state;
   bool blocked_chosen;
   bool stack_sent;  // of the marked wait
-  bool seen_by_daemon;
+  u8 first_stacks;  // of its span, up to a few
   bool dead;
   struct AbiWait wait;  // the latest; it has ended if the thread is on a CPU
 

@@ -6,13 +6,15 @@
 
 #define HAD_TRAILER 0xffffffffU  // in Thread::runtime_epoch
 
-// After the registers have been taken. `thread` may be NULL. True if the daemon should be woken.
-static __noinline bool capture_trailer(struct task_struct* task, struct Thread* thread, struct UserMemory* memory) {
+// After the registers have been taken. True if the daemon should be woken.
+static __noinline bool capture_trailer(struct task_struct* task, struct UserMemory* memory) {
   struct Scratch* scratch = memory->scratch;
   struct AbiTrailer* trailer = &scratch->trailer;
   u32 epoch = WITH_RUNTIMES ? ONCE(control.runtime_epoch) : 0;
   scratch->stack.image = image_of(task);
+  struct Thread* thread = thread_of(task);
   if (thread) thread->runtime_epoch = epoch;
+  if (WITH_RUNTIMES) scratch->runtime.hint = thread ? thread->runtime_hint : 0;
   if (!epoch) return false;
   struct Capture capture = {*memory, find_runtime(scratch->stack.image, &scratch->runtime.bias)};
   if (!capture.runtime) return false;
@@ -22,11 +24,11 @@ static __noinline bool capture_trailer(struct task_struct* task, struct Thread* 
   clear_text(&scratch->runtime.name.owner);
   trailer->layout = capture.runtime->id;
   scratch->runtime.thread_pointer = thread_pointer(task);
-  scratch->runtime.hint = thread ? thread->runtime_hint : 0;
   scratch->runtime.sent_a_name = false;
   capture_by_kind(&capture);
   identify_holder(task, scratch);
   scratch->stack.trailer_size = offsetof(struct AbiTrailer, frames) + trailer->frame_count * sizeof(trailer->frames[0]);
+  thread = thread_of(task);
   if (thread) {
     thread->runtime_hint = scratch->runtime.hint;
     thread->runtime_epoch = HAD_TRAILER;

@@ -11,6 +11,7 @@ namespace {
 // A recording is short and was asked for, so detail comes before cost.
 void TuneForRecording(collect::CollectorOptions& options) {
   options.binaries.lines = true;
+  options.binaries.standing_reader = true;
   options.sampler.certain_wait = std::chrono::milliseconds(1);
   options.sampler.off_cpu_stacks_per_second = 2000;
   options.memory_limit = std::max(options.memory_limit, 1024 * kMiB);

@@ -25,6 +25,7 @@ struct BinaryOptions {
   std::string cache_directory;  // for what debuginfod fetches
   budget::MemoryBudget memory;
   std::vector<std::string> wanted_exports;  // for ExportsOf
+  bool standing_reader = false;             // one is started at once and kept, so that no first answer waits for it
   bool operator==(const BinaryOptions&) const = default;
 };
 

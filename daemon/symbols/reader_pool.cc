@@ -20,7 +20,9 @@ constexpr int kMaxWantedFiles = 2;
 }  // namespace
 
 ReaderPool::ReaderPool(const BinaryOptions& options, BlockingJobs& jobs, Wakeups& wakeups)
-    : options_(std::make_shared<const BinaryOptions>(options)), jobs_(jobs), wakeups_(wakeups) {}
+    : options_(std::make_shared<const BinaryOptions>(options)), jobs_(jobs), wakeups_(wakeups) {
+  if (options.standing_reader) SharedReader(lanes_[0], /*source=*/false, MonoNow());
+}
 
 void ReaderPool::Ask(BinaryId binary, std::shared_ptr<const HeldFile> file, const std::string& build_id,
                      reader::Request request) {
@@ -195,6 +197,7 @@ void ReaderPool::Tend(std::unique_ptr<ReaderLink>& reader, bool source, MonoTime
   while (std::optional<ReaderLink::Answer> answer = reader->Receive(now)) OnAnswer(std::move(*answer), now);
   const bool late = reader->WorkingFor(now) > (source ? kSourceDeadline : kTablesDeadline);
   const auto is_its = [&](const auto& each) { return each.second.reader == reader.get(); };
+  const bool stands = options_->standing_reader && reader == lanes_[0].shared;
   if (reader->dead() || late) {
     ++ended_.restarts;
     if (!reader->greeted()) no_start_before_ = now + kPauseAfterFailedStart;
@@ -204,7 +207,7 @@ void ReaderPool::Tend(std::unique_ptr<ReaderLink>& reader, bool source, MonoTime
       Fail(blamed->second, late ? reader::Flaw::kHung : reader::Flaw::kCrashed);
     }
     End(reader);
-  } else if (std::ranges::none_of(sessions_, is_its) && std::ranges::none_of(code_questions_, is_its)) {
+  } else if (!stands && std::ranges::none_of(sessions_, is_its) && std::ranges::none_of(code_questions_, is_its)) {
     End(reader);
   } else {
     reader->SendCloses(now);
