@@ -96,6 +96,13 @@ class AllRuntimes final : public unwind::Runtimes, public Host {
     if (detected) Walk(&Attach(program, *detected), snapshot, code, walk);
   }
 
+  bool Splice(process::ProgramId program, const unwind::UserSnapshot& snapshot, unwind::Walk& walk) override {
+    Tracked* tracked = Find(program);
+    if (tracked == nullptr || !tracked->detected()) return false;
+    Finish(*tracked, snapshot, CheckedTrailer(*tracked, snapshot), walk);
+    return true;
+  }
+
   uint32_t Edition(const process::RunningProgram& program, const unwind::UserSnapshot& snapshot) override {
     return NamesGeneratedCode(program.id) ? kAttachedEdition : perf_maps_.Edition(program, snapshot.tid, snapshot.time);
   }
@@ -177,7 +184,7 @@ class AllRuntimes final : public unwind::Runtimes, public Host {
 
   // The snapshot's trailer, if BPF has captured it as this program needs. If not, tells BPF how to.
   Trailer CheckedTrailer(Tracked& tracked, const unwind::UserSnapshot& snapshot) {
-    const CaptureLayout* layout = tracked.attachment->Capture();
+    const CaptureLayout* layout = tracked.attachment ? tracked.attachment->Capture() : nullptr;
     if (layout == nullptr) return {};
     if (!snapshot.trailer.empty() &&
         reinterpret_cast<const AbiTrailer*>(snapshot.trailer.data())->layout == Publisher::IdOf(*layout)) {
@@ -191,18 +198,20 @@ class AllRuntimes final : public unwind::Runtimes, public Host {
   }
 
   void Walk(Tracked* tracked, const unwind::UserSnapshot& snapshot, unwind::CodeSource& code, unwind::Walk& walk) {
-    Attachment* attachment = tracked != nullptr ? tracked->attachment.get() : nullptr;
-    const Trailer trailer = attachment != nullptr ? CheckedTrailer(*tracked, snapshot) : Trailer();
-    Steppers steppers(attachment, trailer);
+    const Trailer trailer = tracked != nullptr ? CheckedTrailer(*tracked, snapshot) : Trailer();
+    Steppers steppers(tracked != nullptr ? tracked->attachment.get() : nullptr, trailer);
     if (snapshot.of_holder) {
       walk = {};
     } else {
       unwind::WalkStack(snapshot, code, walk, &steppers);
     }
-    if (attachment != nullptr) attachment->Splice(snapshot, trailer, walk);
-    if (tracked == nullptr) return;
-    const std::string_view problem = attachment != nullptr ? attachment->Problem() : tracked->problem;
-    if (!problem.empty() && walk.cut != unwind::Cut::kWaiting) NoteUnreadable(tracked->module, problem, walk);
+    if (tracked != nullptr) Finish(*tracked, snapshot, trailer, walk);
+  }
+
+  void Finish(Tracked& tracked, const unwind::UserSnapshot& snapshot, const Trailer& trailer, unwind::Walk& walk) {
+    if (tracked.attachment) tracked.attachment->Splice(snapshot, trailer, walk);
+    const std::string_view problem = tracked.attachment ? tracked.attachment->Problem() : tracked.problem;
+    if (!problem.empty() && walk.cut != unwind::Cut::kWaiting) NoteUnreadable(tracked.module, problem, walk);
   }
 
   // The stack itself says so, as only that reaches history and recordings.

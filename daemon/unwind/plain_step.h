@@ -25,7 +25,7 @@ struct PlainStep {
 };
 
 // Finishes a stack that has only plain steps and lies in one range, as most do, and gives up on any other: WalkStack
-// then starts again. `step_at` is given each frame's address in turn, leaf first, and returns its PlainStep.
+// then starts again. `step_at` is given each frame's address and stack pointer in turn, leaf first, and returns its PlainStep.
 template <typename StepAt>
 bool WalkPlainStack(const UserSnapshot& snapshot, StepAt step_at) {
   constexpr uint64_t kPrefetchDistance = 768;  // the copy is in the ring, and cold
@@ -40,7 +40,7 @@ bool WalkPlainStack(const UserSnapshot& snapshot, StepAt step_at) {
   uint64_t frame_pointer = snapshot.registers[arch::kFramePointer];
   uint64_t address = LeafAddress(snapshot);
   for (size_t frames = 0; frames < kMaxFrames; ++frames) {
-    const PlainStep step = step_at(address);
+    const PlainStep step = step_at(address, sp);
     if (step.kind == PlainStep::Kind::kNotPlain) return false;
     if (step.kind == PlainStep::Kind::kOutermost) return true;
     const uint64_t cfa = (step.kind == PlainStep::Kind::kFromStackPointer ? sp : frame_pointer) + step.cfa_offset;

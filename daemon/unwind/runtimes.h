@@ -52,6 +52,8 @@ class Runtimes {
   // WalkStack, with the runtimes' help, and with their frames put in.
   virtual void Unwind(const std::shared_ptr<process::RunningProgram>& program, const UserSnapshot& snapshot,
                       CodeSource& code, Walk& walk) = 0;
+  // The rest of Unwind, for a walk that needed no help. False if the program's runtime has yet to be found.
+  virtual bool Splice(process::ProgramId program, const UserSnapshot& snapshot, Walk& walk) = 0;
 
   // Changes whenever an address in generated code may have got a new name. Never 0, and less than 2^31.
   virtual uint32_t Edition(const process::RunningProgram& program, const UserSnapshot& snapshot) = 0;

@@ -78,26 +78,42 @@ void Sites::Intern(std::span<const CodePoint> points, const process::RunningProg
   }
 }
 
-PlainStep Sites::Learn(uint64_t address, ProgramCode& code, MonoTime time, std::vector<SiteId>& sites) {
+const Sites::Known* Sites::Learn(uint64_t address, ProgramCode& code, MonoTime time) {
   const Code found = code.At(address);
   const PlainStep step = PlainStep::Of(found.rule);
-  if (step.kind == PlainStep::Kind::kNotPlain || runtimes_.IsRuntime(found.point.binary)) return {};
+  if (step.kind == PlainStep::Kind::kNotPlain) return nullptr;
   Known& known = FindOrAdd(Key::Of(found.point), time).first;
-  sites.push_back(known.site);
-  return known.step = step;
+  if (known.step.kind == PlainStep::Kind::kNotPlain) known.of_runtime = runtimes_.IsRuntime(found.point.binary);
+  known.step = step;
+  return &known;
 }
 
 bool Sites::InternPlainStack(const UserSnapshot& snapshot, ProgramCode& code, std::vector<SiteId>& sites) {
   sites.clear();
-  return WalkPlainStack(snapshot, [&](uint64_t address) {
+  stack_pointers_.clear();
+  through_runtime_ = false;
+  return WalkPlainStack(snapshot, [&](uint64_t address, uint64_t sp) {
     // The leaf's rule is always asked for, which shows that its file is in use and keeps it open.
     const auto found = sites.empty() ? ids_.end() : ids_.find(Key::Of(code.PointAt(address)));
-    if (found == ids_.end() || found->second.step.kind == PlainStep::Kind::kNotPlain) {
-      return Learn(address, code, snapshot.time, sites);
-    }
-    sites.push_back(found->second.site);
-    return found->second.step;
+    const bool cached = found != ids_.end() && found->second.step.kind != PlainStep::Kind::kNotPlain;
+    const Known* known = cached ? &found->second : Learn(address, code, snapshot.time);
+    if (known == nullptr) return PlainStep();
+    sites.push_back(known->site);
+    stack_pointers_.push_back(sp);
+    through_runtime_ |= known->of_runtime;
+    return known->step;
   });
+}
+
+bool Sites::WalkThroughRuntime(std::span<const SiteId> sites, Walk& walk) const {
+  if (!through_runtime_) return false;
+  walk.frames.clear();
+  for (size_t i = 0; i < sites.size(); ++i) {
+    walk.frames.push_back({symbols::BinaryId{key(sites[i]).owner}, key(sites[i]).offset, stack_pointers_[i]});
+  }
+  walk.cut = Cut::kNone;
+  walk.stack_pointer = stack_pointers_.back();
+  return true;
 }
 
 std::span<const FrameId> Sites::Frames(SiteId id) {

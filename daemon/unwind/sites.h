@@ -36,6 +36,8 @@ class Sites {
 
   // Unwinds and numbers a plain stack in one pass, with one look-up a frame. False if it is not one, or not known yet.
   bool InternPlainStack(const UserSnapshot& snapshot, ProgramCode& code, std::vector<SiteId>& sites);
+  // If the plain stack that was last interned passes through a runtime, gives its walk, which the runtime must finish.
+  bool WalkThroughRuntime(std::span<const SiteId> sites, Walk& walk) const;
 
   // Innermost first, and the best that is known. Valid until the next call on this object.
   std::span<const FrameId> Frames(SiteId id);
@@ -66,6 +68,7 @@ class Sites {
   struct Known {
     SiteId site{};
     PlainStep step;
+    bool of_runtime = false;
   };
   struct KeyHash {
     size_t operator()(const Key& key) const {
@@ -80,7 +83,8 @@ class Sites {
 
   // The flag is set if it is new.
   std::pair<Known&, bool> FindOrAdd(const Key& key, MonoTime time);
-  PlainStep Learn(uint64_t address, ProgramCode& code, MonoTime time, std::vector<SiteId>& sites);
+  // Null if the step is not plain.
+  const Known* Learn(uint64_t address, ProgramCode& code, MonoTime time);
   // True while the answer is pending.
   bool Ask(SiteId id);
   void Keep(SiteId id, std::span<const FrameId> frames, uint64_t good_until_poll);
@@ -95,6 +99,8 @@ class Sites {
   std::vector<Site> sites_{1};
   std::vector<FrameId> frames_;
   std::vector<Awaited> awaited_;
+  std::vector<uint64_t> stack_pointers_;  // of the last plain stack
+  bool through_runtime_ = false;
   uint64_t polls_ = 1;
   std::array<FrameId, 2> unnamed_{};  // for generated code, and for a script
 };

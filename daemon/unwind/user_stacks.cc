@@ -54,9 +54,9 @@ class UserStacks::Impl {
     if (!program) return stacks_.Intern({}, WhyUnknown(snapshot));
     if (!std::exchange(program->prepared, true)) Prepare(*program, snapshot);
     ProgramCode code(binaries_, *program, snapshot.tid, snapshot.time);
-    if (!snapshot.of_holder && sites_.InternPlainStack(snapshot, code, stack_))
-      return stacks_.Intern(stack_, Cut::kNone);
-    Unwind(program, snapshot);
+    const bool plain = !snapshot.of_holder && sites_.InternPlainStack(snapshot, code, stack_);
+    if (plain && !sites_.WalkThroughRuntime(stack_, walk_)) return stacks_.Intern(stack_, Cut::kNone);
+    if (!plain || !runtimes_->Splice(program->id, snapshot, walk_)) Unwind(program, snapshot);
     if (walk_.cut == Cut::kWaiting && waiting_bytes_ + WaitingCopy::BytesFor(snapshot) <= waiting_limit_) {
       return Enqueue(program, snapshot);
     }

@@ -69,13 +69,16 @@ class Walking : public testing::Test, public unwind::CodeSource {
   // Wherever the quick walk finishes, it must give the same stack.
   void CompareWithPlainWalk() {
     std::vector<uint64_t> addresses;
-    const auto step_at = [&](uint64_t address) {
+    std::vector<uint64_t> stack_pointers;
+    const auto step_at = [&](uint64_t address, uint64_t sp) {
+      stack_pointers.push_back(sp);
       return unwind::PlainStep::Of(At(addresses.emplace_back(address)).rule);
     };
     if (!unwind::WalkPlainStack(snapshot, step_at)) return;
     plain_walks += addresses.size() > 2 ? 1 : 0;
     EXPECT_EQ(walk.cut, unwind::Cut::kNone);
     EXPECT_TRUE(std::ranges::equal(addresses, walk.frames, {}, {}, &unwind::CodePoint::offset));
+    EXPECT_TRUE(std::ranges::equal(stack_pointers, walk.frames, {}, {}, &unwind::CodePoint::sp));
   }
 
   bool has_generated_code = false;
