@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <random>
+#include <utility>
 
 #include "profd/base/clock.h"
 
@@ -21,7 +23,11 @@ class SampleSchedule {
   explicit SampleSchedule(uint64_t seed) : random_(seed) {}
 
   Stretch Next(int frequency) {
-    const double samples = std::max(kLeastSamples, frequency / kMostStretchesPerSecond);
+    // A brief spell at a high rate needs many stretches. After ten seconds, one a second will do.
+    if (std::exchange(frequency_, frequency) != frequency) taken_ = 0;
+    const auto wanted = std::clamp<int64_t>(taken_ / kLeastStretches, frequency / kLeastStretches, frequency * 7 / 8);
+    const double samples = std::max<double>(kLeastSamples, wanted);
+    taken_ += static_cast<int64_t>(samples);
     const std::chrono::duration<double> weight(Uniform(1 - kSpread, 1 + kSpread) / frequency);
     const auto period = weight * samples / (samples + 0.5);  // the end of a stretch has no sample
     return {.period = std::chrono::round<Duration>(period),
@@ -33,13 +39,15 @@ class SampleSchedule {
   Duration HeadStart(Duration period) { return std::chrono::round<Duration>(period * Uniform(0, 1)); }
 
  private:
-  static constexpr int kLeastSamples = 43;  // just under a second at 49 Hz
-  static constexpr int kMostStretchesPerSecond = 10;
+  static constexpr int kLeastSamples = 43;  // just under a second at 49 Hz, and so within the daemon's tick
+  static constexpr int kLeastStretches = 10;
   static constexpr double kSpread = 0.1;
 
   double Uniform(double low, double high) { return std::uniform_real_distribution(low, high)(random_); }
 
   std::mt19937_64 random_;
+  int frequency_ = 0;
+  int64_t taken_ = 0;  // samples at that rate
 };
 
 }  // namespace profd::sampler
