@@ -26,8 +26,7 @@ static __always_inline u64 top_at_clone(struct task_struct* task) {
 }
 
 // 0 if unknown. glibc keeps a thread's TLS just above its stack, except that of the thread that ran exec.
-static __noinline u64 find_top(struct task_struct* task, struct RuntimeStacks* stacks,
-                               u64 stack_pointer) {
+static __noinline u64 find_top(struct task_struct* task, struct RuntimeStacks* stacks, u64 stack_pointer) {
   if (contains(stacks->task, stack_pointer)) return end_of(stacks->task);
   u64 top = nearer_top(0, BPF_CORE_READ(task, mm, start_stack), stack_pointer, kMainStackReach);
   top = nearer_top(top, top_at_clone(task), stack_pointer, kThreadStackReach);
@@ -117,8 +116,7 @@ static long find_interrupted_stack(u32 iteration, struct UserMemory* memory) {
 }
 
 // Fills in the record's ranges from its registers, and returns their size.
-static __noinline u64 plan_user_copy(struct task_struct* task, struct UserMemory* memory,
-                                     u64 budget) {
+static __noinline u64 plan_user_copy(struct task_struct* task, struct UserMemory* memory, u64 budget) {
   struct AbiStack* record = &memory->scratch->stack;
   struct Cursor* cursor = &memory->scratch->cursor;
   u64 stack_pointer = record->registers[kAbiStackPointer];

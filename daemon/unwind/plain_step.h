@@ -25,7 +25,8 @@ struct PlainStep {
 };
 
 // Finishes a stack that has only plain steps and lies in one range, as most do, and gives up on any other: WalkStack
-// then starts again. `step_at` is given each frame's address and stack pointer in turn, leaf first, and returns its PlainStep.
+// then starts again. `step_at` is given each frame's address and stack pointer in turn, leaf first, and returns its
+// PlainStep.
 template <typename StepAt>
 bool WalkPlainStack(const UserSnapshot& snapshot, StepAt step_at) {
   constexpr uint64_t kPrefetchDistance = 768;  // the copy is in the ring, and cold

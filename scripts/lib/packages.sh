@@ -34,6 +34,7 @@ test_packages=(
   # Programs to profile
   default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld "lld-$clang" musl-tools nodejs python3 redis-server redis-tools
   "libpython$python" "php$php-cli" "php$php-fpm" postgresql "ruby$ruby" rustc xz-utils
+  gunicorn php-twig python3-flask
   # Real consumers of what profd writes
   chromium chromium-driver curl debuginfod fonts-dejavu-core libdevel-nytprof-perl linux-perf openssl perl
   prometheus rpm sqlite3 tmux

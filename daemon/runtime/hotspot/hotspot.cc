@@ -108,7 +108,8 @@ class Hotspot final : public Attachment {
     } else if (point.runtime && point.runtime->position == kSentName) {
       const FunctionName* sent = target_.host.names().Find(point.offset);
       if (sent == nullptr) return;
-      const unwind::RuntimeFrame frame = MethodFrame({.name = MethodName(sent->owner, sent->name)}, 0, /*inlined=*/false);
+      const unwind::RuntimeFrame frame =
+          MethodFrame({.name = MethodName(sent->owner, sent->name)}, 0, /*inlined=*/false);
       target_.host.Answer(ticket, {&frame, 1});
     } else if (const Blob* blob = started_ ? started_->code.Find(point.offset) : nullptr;
                blob != nullptr && point.runtime) {

@@ -137,13 +137,12 @@ class VmReader {
   }
 
   MethodLayout Methods() {
-    return {
-        .header_size = Need("ConstMethod"),
-        .words = Need("ConstMethod::_constMethod_size"),
-        .flags = Need("ConstMethod::_flags ConstMethod::_flags._flags"),
-        .code_size = Need("ConstMethod::_code_size"),
-        .source_file = Need("ConstantPool::_source_file_name_index InstanceKlass::_source_file_name_index"),
-        .source_file_in_pool = Has("ConstantPool::_source_file_name_index")};
+    return {.header_size = Need("ConstMethod"),
+            .words = Need("ConstMethod::_constMethod_size"),
+            .flags = Need("ConstMethod::_flags ConstMethod::_flags._flags"),
+            .code_size = Need("ConstMethod::_code_size"),
+            .source_file = Need("ConstantPool::_source_file_name_index InstanceKlass::_source_file_name_index"),
+            .source_file_in_pool = Has("ConstantPool::_source_file_name_index")};
   }
 
   std::optional<uint64_t> JavaField(const Vm& vm, uint64_t of_class, std::string_view name) {

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/support/daemon.h"
+#include "tests/support/files.h"
 #include "tests/support/guest.h"
 
 namespace profd::test {
@@ -17,6 +18,11 @@ std::vector<Turns> InEachLanguage() {
   return {
       {{"/usr/bin/java", "-cp", Workload("java"), "Turns"}, "Turns.work_", "Turns.rest_"},
       {{"/usr/bin/node", SourcePath("tests/workloads/node/turns.js")}, "turns.js:work_", "turns.js:rest_"},
+      {{"/usr/bin/python3", "-S", SourcePath("tests/workloads/python/turns.py")}, "turns.py:work_", "turns.py:rest_"},
+      {{FirstMatch("/usr/bin/php8.?"), "-n", SourcePath("tests/workloads/php/turns.php")}, "work_[j]", "rest_[j]"},
+      {{FirstMatch("/usr/bin/ruby3.?"), "--disable-gems", SourcePath("tests/workloads/ruby/turns.rb")},
+       "#work_",
+       "#rest_"},
   };
 }
 

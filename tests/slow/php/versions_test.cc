@@ -13,7 +13,7 @@ TEST_P(PhpVersion, HasItsSharesAndLinesAndNoStaleName) {
   ExpectPhpShopIsRecorded(php);
   const Daemon daemon({.yaml = std::string(kFastSampling)});
   const TempDir dir;
-  ServeChurn(php, {php + "-cgi", "-n", "-b", dir.Path("socket")}, dir.Path("socket"), daemon.cgroup());
+  Serve(php, {php + "-cgi", "-n", "-b", dir.Path("socket")}, dir.Path("socket"), daemon.cgroup());
   ExpectJobsInTheirLanes(daemon.Dump(), "");
 }
 

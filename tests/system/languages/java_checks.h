@@ -57,6 +57,7 @@ inline void ExpectNoStaleJavaName(const Folded& profile) {
     }
     if (!lane.empty()) in_lanes += stack.value;
   }
+  PrintShare("named under churn", named, in_lanes);
   EXPECT_GT(named, 20'000) << profile;
   EXPECT_GT(named, 0.9 * in_lanes) << profile;
 }
@@ -99,10 +100,13 @@ inline void ExpectEveryKindOfJavaFrame(const Folded& profile) {
     return stack.Has("Kinds.main_[j]") && stack.Count("Kinds.step0_[j]") == 30;
   };
   EXPECT_GT(profile.Sum(whole_cycle), 10'000) << profile;
-  const Folded collector = profile.Where([](const FoldedStack& stack) { return stack.Mentions("G1FullGC") || stack.Mentions("ParCompact") || stack.Mentions("MarkSweep"); });
+  const Folded collector = profile.Where([](const FoldedStack& stack) {
+    return stack.Mentions("G1FullGC") || stack.Mentions("ParCompact") || stack.Mentions("MarkSweep");
+  });
   EXPECT_GT(profile.Under("[garbage collection]"), 10'000) << profile;
   EXPECT_GE(collector.Under("[garbage collection]"), 0.9 * collector.Total()) << collector;
-  const Folded compiler = profile.Where([](const FoldedStack& stack) { return stack.Mentions("Compiler::compile_method"); });
+  const Folded compiler =
+      profile.Where([](const FoldedStack& stack) { return stack.Mentions("Compiler::compile_method"); });
   EXPECT_GT(compiler.Total(), 0) << profile;
   EXPECT_EQ(compiler.Under("[compilation]"), compiler.Total()) << compiler;
 }

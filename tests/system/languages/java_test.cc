@@ -64,7 +64,7 @@ TEST_F(Java, StartedBeforeTheDaemonIsNamedRunningAndAsleep) {
   const std::string table = daemon.Profctl(Concat({"top", "-n", "0"}, waits)).out;
   // The column before the module has the idle time.
   EXPECT_THAT(table, testing::ContainsRegex("s +java.util.concurrent +[a-z.]*ThreadPoolExecutor.getTask")) << table;
-  EXPECT_LT(table.find("Stuck.take"), table.find("Stuck.nap")) << table;
+  EXPECT_THAT(table, testing::ContainsRegex("FUNCTION\n[^\n]* Stuck.take\n")) << "in the first row";
   EXPECT_THAT(daemon.Profctl({"threads", "--cgroup", stuck.path()}).out,
               testing::HasSubstr("deadlocked-with-a-long-name"));
 }

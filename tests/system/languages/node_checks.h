@@ -75,6 +75,7 @@ inline void ExpectNoStaleName(const Daemon& daemon, const std::string& node) {
       EXPECT_THAT(*frame, testing::MatchesRegex(fmt::format("made_{0}.js:(job|part|step)_{0}", number)));
     }
   }
+  PrintShare("named under churn", named, in_lanes);
   EXPECT_GT(named, 0.98 * in_lanes) << profile;
   EXPECT_GT(named, 100'000) << profile;
 }
@@ -133,7 +134,8 @@ inline void ExpectWorkersAndPauses(const Daemon& daemon, const std::string& node
   EXPECT_EQ(waiting.Under("[garbage collection]"), 0) << waiting;
   // The collector waits only if a helper thread has the last piece of work.
   EXPECT_TRUE(WaitUntil([&] {
-    if (daemon.Dump(Concat(waits, {"gc"})).UnderPath({"workers.js:litter_[j]", "[garbage collection]"}) > 0) return true;
+    if (daemon.Dump(Concat(waits, {"gc"})).UnderPath({"workers.js:litter_[j]", "[garbage collection]"}) > 0)
+      return true;
     EXPECT_TRUE(cgroup.Run({node, "--expose-gc", Script("workers.js")}).ok());
     return false;
   }));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <fmt/format.h>
+
 #include <map>
 
 #include "tests/support/truth.h"
@@ -7,6 +9,11 @@
 #include "tests/system/stacks/chains.h"
 
 namespace profd::test {
+
+// For the figures in the manual.
+inline void PrintShare(std::string_view what, int64_t part, int64_t whole) {
+  fmt::print("{}: {:.2f}%\n", what, 100.0 * part / whole);
+}
 
 // Has the daemon load the programs that read runtimes, which it does when it first sees one.
 inline void ShowARuntime(const Daemon& daemon) {
@@ -53,6 +60,8 @@ inline void ExpectWholeAndNamed(const Folded& profile) {
     frames += stack.value * std::ranges::count_if(stack.frames, is_script);
     unnamed += stack.value * std::ranges::count_if(stack.frames, is_unnamed);
   }
+  PrintShare("whole stacks", scripted.Total() - scripted.Sum(&FoldedStack::Truncated), scripted.Total());
+  PrintShare("named frames", frames - unnamed, frames);
   EXPECT_GT(scripted.Total(), 300'000) << profile;
   EXPECT_TRUE(MostlyComplete(scripted, 0.99));
   EXPECT_LT(unnamed, 0.01 * frames) << scripted;

@@ -32,11 +32,12 @@ inline void ExpectPhpShopIsRecorded(const std::string& php) {
   EXPECT_GT(native.UnderPath(through_c), 0.95 * native.Under("weight_[j]")) << native;
 }
 
-// `server` runs in the cgroup until `socket` has served churn.php 30 times.
-inline void ServeChurn(const std::string& php, const Command& server, const std::string& socket, const Cgroup& cgroup) {
+// `server` runs in the cgroup until `socket` has served the script that often.
+inline void Serve(const std::string& php, const Command& server, const std::string& socket, const Cgroup& cgroup,
+                  const std::string& script = "churn.php", const std::string& requests = "30") {
   Child child = cgroup.Start(server);
   ASSERT_TRUE(WaitUntil([&] { return Exists(socket); })) << child.Err();
-  const Outcome client = RunCommand({php, "-n", PhpScript("client.php"), socket, PhpScript("churn.php"), "30"});
+  const Outcome client = RunCommand({php, "-n", PhpScript("client.php"), socket, PhpScript(script), requests});
   EXPECT_TRUE(client.ok()) << client;
   child.Stop();
 }

@@ -5,6 +5,14 @@ namespace {
 
 const std::string kPhp = FirstMatch("/usr/bin/php8.?");
 
+// It listens on "socket" in `dir`.
+Command Fpm(const TempDir& dir, const Command& options) {
+  const std::string config =
+      dir.Write("fpm.conf", "[global]\nerror_log = " + dir.Path("log") + "\n[www]\nlisten = " + dir.Path("socket") +
+                                "\npm = static\npm.max_children = 2\n");
+  return Concat({FirstMatch("/usr/sbin/php-fpm8.?"), "-FR", "-y", config}, options);
+}
+
 using Php = Scripted;
 
 TEST_F(Php, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectPhpShopIsRecorded(kPhp); }
@@ -12,19 +20,25 @@ TEST_F(Php, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectPhpShopIsRecor
 TEST_F(Php, FpmsWorkersNeverGetAStaleNameAndAreIdleBetweenRequests) {
   const TempDir dir;
   const std::string socket = dir.Path("socket");
-  const std::string config =
-      dir.Write("fpm.conf", "[global]\nerror_log = " + dir.Path("log") + "\n[www]\nlisten = " + socket +
-                                "\npm = static\npm.max_children = 2\n");
   for (const char* opcache : {"opcache.enable=0", "opcache.enable=1"}) {
     const Cgroup pool(*cgroup, opcache);
-    ServeChurn(kPhp,
-               {FirstMatch("/usr/sbin/php-fpm8.?"), "-nFR", "-y", config, "-d", "zend_extension=opcache", "-d", opcache,
-                "-d", "opcache.file_update_protection=0"},
-               socket, pool);
+    Serve(kPhp, Fpm(dir, {"-nd", "zend_extension=opcache", "-d", opcache, "-d", "opcache.file_update_protection=0"}),
+          socket, pool);
     ExpectJobsInTheirLanes(daemon->Dump({"--cgroup", pool.path()}), "");
   }
   const std::string table = daemon->Profctl({"top", "--cgroup", cgroup->path(), "--type", "blocked"}).out;
   EXPECT_THAT(table, testing::ContainsRegex("[0-9] m?s +libc.so.6 +accept\n")) << "in the column of idle time";
+}
+
+TEST_F(Php, TwigUnderFpmIsWholeAndNamed) {
+  PROFD_REQUIRE(Exists("/usr/share/php/Twig"), "php-twig is not installed");
+  const TempDir dir;
+  Serve(kPhp, Fpm(dir, {}), dir.Path("socket"), *cgroup, "page.php", "700");
+  const Folded profile = Dump();
+  ExpectWholeAndNamed(profile);
+  EXPECT_GT(profile.UnderPath({"catalogue_[j]", "Twig\\Environment::render_[j]", "Twig\\Lexer::tokenize_[j]"}), 0)
+      << profile;
+  EXPECT_GT(profile.Under("page.php:{main}_[j]"), 0.5 * profile.Total()) << profile;
 }
 
 TEST_F(Php, WaitsAndCollectionsBelongToTheirFunctions) {

@@ -50,6 +50,7 @@ inline void ExpectNoStaleName(const Folded& profile) {
     EXPECT_EQ(*job, fmt::format("made_{0}.py:job_{0}_[j]", number));
     EXPECT_EQ(*lane, "churn.py:lane_" + std::to_string(std::stoi(number) % 5) + "_[j]") << *job;
   }
+  PrintShare("named under churn", named, in_lanes);
   EXPECT_GT(named, 0.98 * in_lanes) << profile;
   EXPECT_GT(named, 100'000) << profile;
 }

@@ -1,3 +1,4 @@
+#include "tests/support/net.h"
 #include "tests/system/languages/python_checks.h"
 
 namespace profd::test {
@@ -31,6 +32,24 @@ os.wait() and hâte() if os.fork() else 子())"};
   EXPECT_GT(profile.Under("<string>:hâte_[j]"), 150'000) << profile;
   EXPECT_GT(profile.UnderPath({"<string>:子_[j]", "<string>:hâte_[j]"}), 70'000) << profile;
   EXPECT_EQ(profile.Under("[unnamed script function]_[j]"), 0) << profile;
+}
+
+TEST_F(Python, FlaskUnderGunicornIsWholeAndNamed) {
+  PROFD_REQUIRE(Exists("/usr/bin/gunicorn") && RunCommand({kPython, "-c", "import flask"}).ok(),
+                "gunicorn or python3-flask is not installed");
+  const TempDir dir;
+  const std::string socket = dir.Path("socket");
+  Child server = cgroup->Start({kPython, "-B", "/usr/bin/gunicorn", "--bind", "unix:" + socket, "--workers", "2",
+                                "--threads", "2", "--pythonpath", PythonScript(""), "store:app"});
+  ASSERT_TRUE(WaitUntil([&] { return SocketAnswers(socket); })) << server.Err();
+  OutputOf({kPython, PythonScript("store.py"), socket, "300"});
+  const Folded profile = Dump();
+  ExpectWholeAndNamed(profile);
+  const Chain into_sqlite = {"clone3", "gthread.py:ThreadWorker.handle_[j]", "app.py:Flask.wsgi_app_[j]",
+                             "store.py:catalogue_[j]", "sqlite3_step"};
+  EXPECT_GT(profile.UnderPath(into_sqlite), 0) << profile;
+  EXPECT_GT(profile.Under("store.py:catalogue_[j]"), 0.3 * profile.Total()) << profile;
+  EXPECT_GT(profile.Share([](const FoldedStack& stack) { return stack.Mentions("_[j]"); }), 0.95) << profile;
 }
 
 TEST_F(Python, ALibraryThatAProgramLoadsLateIsReadToo) {
@@ -79,7 +98,7 @@ TEST(PythonBeforeTheDaemon, IsNamedRunningAndAsleep) {
   const Folded locked = daemon.Dump(Concat(waits, {"--reason", "lock"}));
   EXPECT_EQ(locked.Under("stuck.py:take_[j]"), locked.Total()) << locked;
   const std::string table = daemon.Profctl(Concat({"top"}, waits)).out;
-  EXPECT_LT(table.find("stuck.py:take"), table.find("stuck.py:nap")) << table;
+  EXPECT_THAT(table, testing::ContainsRegex("FUNCTION\n[^\n]* stuck.py:take\n")) << "in the first row";
   EXPECT_THAT(table, testing::ContainsRegex("[0-9] m?s +futures/ +thread.py:_worker"));  // in the column of idle time
   EXPECT_THAT(table, testing::ContainsRegex("- +python/ +stuck.py:take"));
 }

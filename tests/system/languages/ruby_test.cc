@@ -15,6 +15,16 @@ TEST_F(Ruby, MethodsThatAreMadeAndFreedNeverGetAStaleName) {
   ExpectJobsInTheirLanes(Profile(RubyRunning({kRuby}, "churn.rb")), "Object#");
 }
 
+TEST_F(Ruby, RdocIsWholeAndNamed) {
+  const TempDir dir;
+  const Folded profile =
+      Profile({kRuby, FirstMatch("/usr/bin/rdoc3.?"), "--quiet", "--output", dir.Path("doc"),
+               FirstMatch("/usr/lib/ruby/3.?.0/optparse.rb"), FirstMatch("/usr/lib/ruby/3.?.0/net")});
+  ExpectWholeAndNamed(profile);
+  EXPECT_GT(profile.UnderPath({"RDoc::RDoc#document_[j]", "RDoc::Parser::Ruby#scan_[j]"}), 0) << profile;
+  EXPECT_GT(profile.Under("RDoc::RDoc#document_[j]"), 0.6 * profile.Total()) << profile;
+}
+
 TEST_F(Ruby, ForgedFramesCostOnlyTheirNames) {
   daemon->cgroup().Run({Workload("forged_ruby_3_1")});
   Dump();  // by now, the executable is known

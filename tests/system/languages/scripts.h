@@ -33,6 +33,7 @@ inline void ExpectJobsInTheirLanes(const Folded& profile, const std::string& pre
     EXPECT_EQ(job[-1], prefix + "lane_" + std::to_string(std::stoi(job->substr(prefix.size() + 4)) % 3) + "_[j]")
         << *job;
   }
+  PrintShare("named under churn", named, lanes.Total());
   EXPECT_GT(named, 0.97 * lanes.Total()) << profile;
   EXPECT_GT(named, 20'000) << profile;
 }
