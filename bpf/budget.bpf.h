@@ -2,6 +2,7 @@
 // so the daemon can weight each stack to keep sums unbiased.
 #pragma once
 
+#include "probed_call.bpf.h"
 #include "thread.bpf.h"
 // After random_below.
 #include "profd/abi/sieves.h"
@@ -77,6 +78,7 @@ static __always_inline u64 dullness(struct task_struct* task, struct Thread* thr
 
 // The second sieve, which brings a candidate's chance to length / threshold.
 static __always_inline bool choose_candidate(struct task_struct* task, struct Thread* thread, u64 length, u64 now) {
+  if (!admit_stack(task, false)) return false;
   thread->wait.threshold = wait_threshold(task, now) * dullness(task, thread);
   if (random_below(thread->wait.threshold) >= max_u64(length, settings.certain_wait)) return false;
   pay_for_wait(task, now);

@@ -44,7 +44,7 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   struct Thread* thread = thread_of(task);
   u64 now = bpf_ktime_get_ns();
   if (thread && changed_cgroup(task, thread)) review_scope(task, thread, scratch, now);
-  if (!wants_sample(task, thread, cpu, scratch)) return;
+  if (!wants_sample(task, thread, cpu, scratch) || !admit_stack(task, true)) return;
   u64 weight = context->sample_period;
   barrier_var(weight);  // or one load would serve both, which the verifier refuses
   if (settings.samples_time) weight = control.timer_weight;

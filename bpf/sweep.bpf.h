@@ -73,7 +73,7 @@ int sweep_totals(struct bpf_iter__task* context) {
   if (thread->span) {
     catch_up_with_state(task, thread, now);
     fill_totals(task, thread, scratch, now);
-    if (settings.wait_stacks) choose_open_wait(task, thread, scratch, now);
+    if (settings.wait_stacks && !settings.slow_call) choose_open_wait(task, thread, scratch, now);
     bpf_seq_write(context->meta->seq, &scratch->totals, totals_size());
   }
   release_scratch(scratch);

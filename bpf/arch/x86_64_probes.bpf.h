@@ -11,6 +11,14 @@ static __always_inline u64 return_address_at_entry(const struct pt_regs* regs, b
   return address;
 }
 
+// Whether the current thread can still be in the user call that began with this stack pointer and return address.
+// An exception or a longjmp leaves a call unseen, and its return address is soon written over.
+static __always_inline bool may_be_in_call(u64 frame, u64 return_address) {
+  u64 pushed = 0;
+  bpf_probe_read_user(&pushed, sizeof pushed, (void*)frame);
+  return pushed == return_address;
+}
+
 // Just after a return: the stack pointer that the function had at its entry.
 static __always_inline u64 frame_that_returned(const struct pt_regs* regs) { return regs->sp - sizeof(u64); }
 

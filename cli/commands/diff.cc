@@ -98,6 +98,8 @@ class DiffCommand : public Command {
     PROFD_TRY(before);
     auto after = Side::Open(globals, select_);
     PROFD_TRY(after);
+    if (select_.type_is_default) after->source.FitType(select_.selection);
+    before->query.selection = after->query.selection = select_.selection;
     const auto output = OutputFile::Open(output_);
     PROFD_TRY(output);
 

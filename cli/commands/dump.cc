@@ -37,6 +37,7 @@ class DumpCommand : public Command {
     PROFD_TRY(output);
     const auto source = ProfileSource::Open(globals, select_.input);
     PROFD_TRY(source);
+    if (select_.type_is_default) source->FitType(query->selection);
     const auto fetched = FetchAndExplain(*source, *query);
     PROFD_TRY(fetched);
 

@@ -62,6 +62,7 @@ class TopCommand : public Command {
     const auto source =
         query.until ? ProfileSource::Open(globals, select_.input) : ProfileSource::OpenOrStart(globals, select_.input);
     PROFD_TRY(source);
+    if (select_.type_is_default) source->FitType(query.selection);
     if (full_screen) {
       PROFD_TRY(tui::RunTopScreen(*source, query, request_, select_.input));
       return "";

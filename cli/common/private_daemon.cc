@@ -23,13 +23,6 @@ namespace {
 constexpr Duration kStartPatience = std::chrono::minutes(2);
 constexpr Duration kStopPatience = std::chrono::seconds(10);
 
-// Not $TMPDIR, which may be too long for the path of a socket.
-Result<std::string> MakePrivateFolder() {
-  std::string folder = "/tmp/profctl-XXXXXX";
-  if (mkdtemp(folder.data()) == nullptr) return FailErrno("cannot make a folder in /tmp for a private daemon");
-  return folder;
-}
-
 std::string DaemonProgram() {
   std::error_code ignored;
   const auto beside = std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename("profd");
@@ -37,6 +30,13 @@ std::string DaemonProgram() {
 }
 
 }  // namespace
+
+// Not $TMPDIR, which may be too long for the path of a socket.
+Result<std::string> MakePrivateFolder() {
+  std::string folder = "/tmp/profctl-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) return FailErrno("cannot make a folder in /tmp for a private daemon");
+  return folder;
+}
 
 Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare) {
   arguments.insert(arguments.begin(), DaemonProgram());

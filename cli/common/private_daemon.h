@@ -15,6 +15,9 @@ namespace profd::cli {
 // it. `prepare` runs in the child.
 Result<Child> RunDaemonProgram(std::vector<std::string> arguments, const std::function<void()>& prepare);
 
+// For `profd --private`, which removes it.
+Result<std::string> MakePrivateFolder();
+
 // A profd of our own. It ends with this object, or with the thread that started it.
 class PrivateDaemon {
  public:

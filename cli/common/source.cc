@@ -49,6 +49,12 @@ Result<ProfileSource> ProfileSource::OpenOrStart(const Globals& globals, const s
   return source;
 }
 
+void ProfileSource::FitType(Selection& selection) const {
+  const auto is_memory = [](const Sample& sample) { return sample.key.type == SampleType::kMemory; };
+  const bool only_memory = !file_.samples().empty() && std::ranges::all_of(file_.samples(), is_memory);
+  if (only_memory) selection.type = TypeChoice::kMemory;
+}
+
 Result<Profile> ProfileSource::Fetch(const ProfileQuery& query) const {
   if (client_) {
     auto profile = client_->GetProfile(query);

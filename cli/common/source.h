@@ -24,6 +24,9 @@ class ProfileSource {
   Result<Profile> Fetch(const ProfileQuery& query) const;
   Result<Top> FetchTop(const TopQuery& query) const;
 
+  // A recording of allocations has no time in it, so there the default type is memory.
+  void FitType(Selection& selection) const;
+
   // Null for a file.
   const DaemonClient* daemon() const { return client_ ? &*client_ : nullptr; }
   bool is_private() const { return private_daemon_ != nullptr; }

@@ -67,10 +67,11 @@ class WebCommand : public Command {
   }
 
   Result<int> Run(const Globals& globals) override {
-    const Result<ProfileQuery> query = select_.Query();
+    Result<ProfileQuery> query = select_.Query();
     PROFD_TRY(query);
     const Result<ProfileSource> source = ProfileSource::Open(globals, select_.input);
     PROFD_TRY(source);
+    if (select_.type_is_default) source->FitType(query->selection);
     if (source->daemon() != nullptr) PROFD_TRY(source->daemon()->GetStatus());
     const Result<std::string> token = RandomToken();
     PROFD_TRY(token);

@@ -198,6 +198,13 @@ void Ledger::AddTotals(AbiTotals totals) {
   if (span.ended && !sweeping_) spans_.erase(totals.thread.span);
 }
 
+void Ledger::PassOver(const AbiTotals& totals) {
+  const auto found = spans_.find(totals.thread.span);
+  if (found == spans_.end()) return;
+  found->second->missed_sweeps = 0;
+  if ((totals.flags & kAbiSpanEnded) != 0) spans_.erase(found);
+}
+
 // A thread that reports twice under one name, as when it exits or takes turns with a few names, has one segment for its
 // stacks to divide.
 void Ledger::File(Span& span, RawSlice& slice, Segment segment) const {

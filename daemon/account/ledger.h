@@ -20,6 +20,8 @@ class Ledger {
   // Comes before its wait. The holder of a runtime's global lock is the waker, unless a thread did the waking.
   void AddHolder(const AbiStack& wait, const AbiHolder& holder, TraceRef trace);
   void AddTotals(AbiTotals totals);
+  // In place of that, for a span that is not wanted so far. If it has ended, its stacks are dropped.
+  void PassOver(const AbiTotals& totals);
 
   // What happens from this time on is kept out of the slice, until the edge is moved again.
   void MoveEdge(MonoTime edge);

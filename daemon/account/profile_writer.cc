@@ -85,14 +85,16 @@ TaskId ProfileWriter::PoolOf(TaskId thread) {
 TaskId ProfileWriter::InterruptTask(Context context) { return Label(InterruptLabel(context), TaskKind::kInterrupt); }
 
 void ProfileWriter::Add(TaskId task, const Piece& piece, Amount amount, const Segment* segment) {
-  SampleKey key{.task = task, .type = IsWait(piece.type) ? piece.type : profile_.info.measure.type(), .cpu = piece.cpu};
+  SampleKey key{.task = task,
+                .type = piece.type == SampleType::kCpu ? profile_.info.measure.type() : piece.type,
+                .cpu = piece.cpu};
   if (piece.exact) key.basis = Basis::kExact;
   Trace* trace = piece.trace();
   const bool count = piece.counts_as_stack && trace != nullptr;
   if (trace == nullptr) {
     const FrameId marker = profile_.names.InternMarker(kNotSampledFrame);
     key.stack = profile_.names.InternStack({&marker, 1});
-    if (piece.type != SampleType::kCpu) key.reason = WaitReason::kUnknown;
+    if (IsWait(piece.type)) key.reason = WaitReason::kUnknown;
   } else {
     const NamedTrace& named = traces_.Name(*trace);
     key.stack = import_(named.stack);

@@ -50,6 +50,8 @@ class Collector::Impl {
 
   bool Alive() const { return MonoNow() - last_step_.load() < kStuckAfter; }
 
+  collector_bpf& programs() const { return pipeline_->programs(); }
+
   // The rest are for the collector's thread.
 
   Result<> Resume() {
@@ -177,6 +179,7 @@ Result<> Collector::Resume() {
   return impl_->Call([&] { return impl_->Resume(); });
 }
 
+collector_bpf& Collector::programs() const { return impl_->programs(); }
 Health Collector::health() const { return impl_->health(); }
 bool Collector::Alive() const { return impl_->Alive(); }
 

@@ -10,6 +10,8 @@
 #include "profd/base/result.h"
 #include "profd/profile/profile.h"
 
+struct collector_bpf;
+
 namespace profd::collect {
 
 inline constexpr Duration kWindowLength = std::chrono::seconds(10);
@@ -60,6 +62,9 @@ class Collector {
   Result<> StartBurst(const Burst& burst);
   void Pause();  // removes every hook, so a paused daemon costs nothing
   Result<> Resume();
+
+  // For uprobes to run. Only while it is neither paused nor reconfigured.
+  collector_bpf& programs() const;
 
   // As of the last slice.
   Health health() const;

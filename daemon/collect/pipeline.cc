@@ -38,6 +38,7 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& option
   PROFD_TRY(symbolizer);
   self->symbolizer_ = std::move(*symbolizer);
   self->router_.emplace(*self->symbolizer_, self->ledger_, self->handlers_);
+  if (options.sampler.slow_call != Duration()) self->router_->KeepOnlySlowCalls();
   auto sampler =
       sampler::Sampler::Start(options.sampler, self->symbolizer_->kernel(), options.memory_limit, *self->router_);
   PROFD_TRY(sampler);
@@ -136,12 +137,22 @@ void Pipeline::EndSlice(std::function<void()> done) {
   info.measure = sampler_->event().measure();
   info.period = accounting_.samples_time ? std::nano::den / rates_->frequency() : 1;
   info.cpus = sampler_->cpus();
+  ApplyProbes(slice.records);
   slice.ends_window = ended.ends_window || finishing_;
   slice.settles = slice.ends_window || !slice.done;
   if (slice.settles) symbolizer_->commands().OnSliceEnded();
   slice.follows = ended.follows;
   slice.deadline = MonoNow() + options_.naming_patience;
   ended_.push_back(std::move(slice));
+}
+
+void Pipeline::ApplyProbes(Records& records) const {
+  // Samples that have no totals are of no call that is known to be slow.
+  if (options_.sampler.slow_call != Duration()) records.raw.loose.clear();
+  if (!options_.sampler.heap || !finishing_) return;
+  const auto live = sampler_->LiveAllocations();
+  if (live) records.raw.loose = router_->heap().Divide(*live);
+  if (!live) records.info.notes.insert(fmt::format("This is empty, after a failure in {}.", live.error().message));
 }
 
 void Pipeline::PutOutReadySlices() {

@@ -33,6 +33,7 @@ class Pipeline {
   Result<> StartBurst(const Burst& burst) { return rates_->StartBurst(burst, MonoNow()); }
   // Stops sampling and puts out all that is left.
   void Finish();
+  collector_bpf& programs() const { return sampler_->programs(); }
 
  private:
   struct Records {
@@ -57,6 +58,7 @@ class Pipeline {
   uint64_t Sweep();
   MonoTime Drain();
   void EndSlice(std::function<void()> done = nullptr);
+  void ApplyProbes(Records& records) const;
   void PutOutReadySlices();
   void PutOut(EndedSlice slice);
   std::shared_ptr<Profile> Write(const Records& records, Health* health, const Profile* before = nullptr);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/account/handler_ledger.h"
+#include "daemon/account/heap_ledger.h"
 #include "daemon/account/ledger.h"
 #include "daemon/collect/symbolizer.h"
 
@@ -12,6 +13,9 @@ class RecordRouter : public sampler::RecordSink {
   // All three outlive this object.
   RecordRouter(Symbolizer& symbolizer, account::Ledger& threads, account::HandlerLedger& handlers)
       : symbolizer_(symbolizer), threads_(threads), handlers_(handlers) {}
+
+  void KeepOnlySlowCalls() { only_slow_calls_ = true; }
+  const account::HeapLedger& heap() const { return heap_; }
 
   void OnStart(process::RuntimeCapture& capture) override { symbolizer_.user().runtimes().Connect(capture); }
   void OnFunctionName(const AbiFunctionName& name) override { symbolizer_.user().runtimes().OnFunctionName(name); }
@@ -26,12 +30,15 @@ class RecordRouter : public sampler::RecordSink {
       threads_.AddWait(head, std::move(trace));
     } else if (head.header.kind == kAbiWaker) {
       threads_.AddWaker(head, std::move(trace));
+    } else if (head.header.kind == kAbiAllocation) {
+      heap_.AddStack(head, std::move(trace));
     } else {
       handlers_.AddNmiSample(head, std::move(trace));
     }
   }
   void OnTotals(const AbiTotals& totals) override {
     symbolizer_.commands().OnTotals(totals);
+    if (only_slow_calls_ && (totals.flags & kAbiSlowCall) == 0) return threads_.PassOver(totals);
     threads_.AddTotals(totals);
   }
   void OnExec(uint64_t id, const process::Invocation& invocation) override {
@@ -45,6 +52,8 @@ class RecordRouter : public sampler::RecordSink {
   Symbolizer& symbolizer_;
   account::Ledger& threads_;
   account::HandlerLedger& handlers_;
+  account::HeapLedger heap_;
+  bool only_slow_calls_ = false;
 };
 
 }  // namespace profd::collect

@@ -6,10 +6,12 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
 
+#include "daemon/func/probed_process.h"
 #include "profd/base/file.h"
 
 namespace profd::func {
@@ -90,6 +92,24 @@ bool FollowedCommand::OnStop(int32_t tid, Stage& stage, int status, const OnHeld
   if (event == PTRACE_EVENT_STOP && signal != SIGTRAP) resume = PTRACE_LISTEN;  // job control has stopped it
   ptrace(follow ? resume : PTRACE_DETACH, tid, nullptr, event == 0 && signal != kSystemCallStop ? signal : 0);
   return follow;
+}
+
+Result<std::optional<FollowedCommand>> TakeProcess(int32_t pid, bool held) {
+  if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0) {
+    return Fail("this kernel has no uprobes: it was built without CONFIG_UPROBE_EVENTS");
+  }
+  if (held) {
+    auto command = FollowedCommand::Seize(pid);
+    PROFD_TRY(command);
+    return std::optional(std::move(*command));
+  }
+  const ProbedProcess process(pid);
+  if (process.HasExited()) return Fail("there is no process {}", pid);
+  if (process.OutlivesMainThread()) {
+    return Fail("the main thread of process {} has exited, and uprobes need it; 'profctl record' samples it", pid);
+  }
+  if (process.Files().empty()) return Fail("process {} runs no program: for a kernel thread, use func --kernel", pid);
+  return std::optional<FollowedCommand>();
 }
 
 }  // namespace profd::func

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 
 #include "profd/base/result.h"
 #include "profd/base/unique_fd.h"
@@ -34,5 +35,8 @@ class FollowedCommand {
   UniqueFd stops_;
   std::map<int32_t, Stage> threads_;
 };
+
+// Checks that a process can have uprobes. If it is a command that is `held` before its exec, seizes it.
+Result<std::optional<FollowedCommand>> TakeProcess(int32_t pid, bool held);
 
 }  // namespace profd::func

@@ -6,52 +6,54 @@
 
 #include <csignal>
 
-#include "daemon/func/probe_session.h"
+#include "daemon/func/probe_request.h"
 #include "profd/base/file.h"
-#include "profd/base/log.h"
 #include "profd/base/units.h"
+#include "profd/format/pprof.h"
 
 namespace profd::func {
 namespace {
-
-struct ProbeRequest {
-  std::string glob;
-  std::string_view target;
-  int32_t pid = 0;
-  ProbeLimits limits;
-  bool json = false;
-};
-
-std::optional<ProbeRequest> ParseProbeRequest(std::span<char* const> arguments) {
-  if (arguments.size() != 6) return std::nullopt;
-  const auto pid = ParseDecimal<int32_t>(arguments[2]);
-  const auto duration = ParseDecimal<int64_t>(arguments[3]);
-  const auto percent = ParseDecimal<int32_t>(arguments[4]);
-  if (!pid || !duration || !percent) return std::nullopt;
-  return ProbeRequest{arguments[0],
-                      arguments[1],
-                      *pid,
-                      {Duration(*duration), *percent / 100.0},
-                      std::string_view(arguments[5]) == "json"};
-}
 
 Result<> SendToClient(ProbeMessage message, std::string_view text = {}) {
   return WriteAll(STDOUT_FILENO, "profctl", fmt::format("{}{}", static_cast<char>(message), text));
 }
 
-Result<std::string> Probe(const ProbeRequest& request) {
+Result<std::string> TimeCalls(const ProbeRequest& request) {
   const auto target = request.target == "kernel"
                           ? FindKernelFunctions(request.glob)
-                          : FindUserFunctions(request.glob, request.pid, request.target == "held");
+                          : FindUserFunctions(request.glob, request.pid, request.held(), ProbePurpose::kTiming);
   PROFD_TRY(target);
   ProbeSession session(**target);
   PROFD_TRY(session.TurnOn());
-  PROFD_TRY(SendToClient(ProbeMessage::kProbing));
+  PROFD_TRY(request.on_probing());
 
-  Result<TimingReport> report = session.Run(request.limits, STDIN_FILENO);
+  Result<TimingReport> report = session.Run(request.limits, request.stop_fd);
   PROFD_TRY(report);
   report->pattern = request.glob;
-  return request.json ? TimingJson(*report) : TimingText(*report);
+  return request.report == "json" ? TimingJson(*report) : TimingText(*report);
+}
+
+Result<std::string> Probe(std::span<char* const, kProbeArguments> arguments,
+                          const Result<collect::CollectorOptions>& collector) {
+  PROFD_TRY(collector);
+  const auto pid = ParseDecimal<int32_t>(arguments[2]);
+  const auto duration = ParseDecimal<int64_t>(arguments[3]);
+  const auto percent = ParseDecimal<int32_t>(arguments[4]);
+  const auto slower_than = ParseDecimal<int64_t>(arguments[5]);
+  if (!pid || !duration || !percent || !slower_than) return Fail("{} is for profctl, of the same version", kProbeFlag);
+  const ProbeRequest request{.glob = arguments[0],
+                             .target = arguments[1],
+                             .pid = *pid,
+                             .limits = {Duration(*duration), *percent / 100.0},
+                             .report = arguments[6],
+                             .slower_than = Duration(*slower_than),
+                             .collector = *collector,
+                             .on_probing = [] { return SendToClient(ProbeMessage::kProbing); },
+                             .stop_fd = STDIN_FILENO};
+  if (request.report != "heap" && request.report != "slow") return TimeCalls(request);
+  const Result<Profile> profile = request.report == "heap" ? RecordHeap(request) : RecordSlowCalls(request);
+  PROFD_TRY(profile);
+  return WritePprof(*profile);
 }
 
 // Each probe takes two descriptors.
@@ -64,15 +66,10 @@ void AllowManyProbes() {
 
 }  // namespace
 
-int RunProbe(std::span<char* const> arguments) {
-  const auto request = ParseProbeRequest(arguments);
-  if (!request) {
-    Log(LogLevel::kError, "{} is for 'profctl func', of the same version", kProbeFlag);
-    return 2;
-  }
+int RunProbe(std::span<char* const, kProbeArguments> arguments, const Result<collect::CollectorOptions>& collector) {
   std::signal(SIGPIPE, SIG_IGN);
   AllowManyProbes();
-  const auto report = Probe(*request);
+  const auto report = Probe(arguments, collector);
   const auto sent = report ? SendToClient(ProbeMessage::kReport, *report)
                            : SendToClient(ProbeMessage::kFailure, report.error().message);
   return report && sent ? 0 : 1;

@@ -63,6 +63,15 @@ Result<ProbeTables> ProbeTables::Load(ProbeKind kind) {
   return ProbeTables(std::move(*object));
 }
 
+bpf_program* ProbeTables::user_probe() const { return object_->progs.user_probe; }
+
+Result<> ProbeTables::PassOn(AbiCallEdge edge, const bpf_program* observer) const {
+  const uint32_t key = edge;
+  const int program = bpf_program__fd(observer);
+  if (bpf_map_update_elem(bpf_map__fd(object_->maps.observers), &key, &program, BPF_ANY) == 0) return {};
+  return FailErrno("joining the probes to the collector");
+}
+
 Result<ProbeObject> ProbeTables::LoadTrampolines(const std::string& function) const {
   auto copy = OpenProbeObject();
   PROFD_TRY(copy);

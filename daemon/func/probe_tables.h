@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "daemon/reader/elf/function_match.h"
+#include "profd/abi/probed.h"
 #include "profd/abi/probes.h"
 #include "profd/base/clock.h"
 #include "profd/base/result.h"
@@ -34,6 +35,9 @@ class ProbeTables {
   static Result<ProbeTables> Load(ProbeKind kind);
 
   probes_bpf& object() const { return *object_; }
+  bpf_program* user_probe() const;
+  // Has each such hit of a uprobe run this program too.
+  Result<> PassOn(AbiCallEdge edge, const bpf_program* observer) const;
   // fentry and fexit are bound to their function when they are loaded, so each function has a copy of them.
   Result<ProbeObject> LoadTrampolines(const std::string& function) const;
 

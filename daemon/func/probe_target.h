@@ -42,10 +42,13 @@ class ProbeTarget {
   std::vector<std::string> notes_;
 };
 
+enum class ProbePurpose : uint8_t { kTiming, kSlowCalls };
+
 // `glob` may start with "MODULE:".
 Result<std::unique_ptr<ProbeTarget>> FindKernelFunctions(const std::string& glob);
 // `held` is a command that waits to exec. It has no functions until it has done so.
-Result<std::unique_ptr<ProbeTarget>> FindUserFunctions(const std::string& glob, int32_t pid, bool held);
+Result<std::unique_ptr<ProbeTarget>> FindUserFunctions(const std::string& glob, int32_t pid, bool held,
+                                                       ProbePurpose purpose);
 
 // "; near matches: a, b", or nothing.
 std::string NearMatchesText(const std::vector<std::string>& names);

@@ -2,7 +2,6 @@
 
 #include <bpf/libbpf.h>
 #include <poll.h>
-#include <probes.skel.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -36,7 +35,7 @@ bool ProbedProcess::HasExited() const {
 bool ProbedProcess::OutlivesMainThread() const {
   constexpr nlink_t kLinksWithOneThread = 3;
   char first = 0;
-  struct stat threads {};
+  struct stat threads{};
   return readlink(fmt::format("/proc/{}/exe", pid_).c_str(), &first, 1) < 0 && errno == ENOENT &&
          stat(fmt::format("/proc/{}/task", pid_).c_str(), &threads) == 0 && threads.st_nlink > kLinksWithOneThread;
 }
@@ -94,14 +93,14 @@ uint64_t ProbedProcess::ReadPointer(uint64_t address) const {
   return pointer;
 }
 
-Result<ProbeLink> ProbedProcess::AttachUprobe(const ProbeTables& tables, uint64_t address, uint64_t cookie) const {
+Result<ProbeLink> ProbedProcess::AttachUprobe(bpf_program* program, uint64_t address, uint64_t cookie) const {
   const process::Mapping* mapping = MappingAt(address);
   if (mapping == nullptr) return Fail("the code is no longer mapped");
   // This link leads to the very file that is mapped, even if it is deleted or in a container.
   const std::string path = fmt::format("/proc/{}/map_files/{:x}-{:x}", pid_, mapping->start, mapping->end);
   const bpf_uprobe_opts options{.sz = sizeof options, .bpf_cookie = cookie};
-  ProbeLink link(bpf_program__attach_uprobe_opts(tables.object().progs.user_probe, pid_, path.c_str(),
-                                                 mapping->FileOffsetOf(address), &options));
+  ProbeLink link(
+      bpf_program__attach_uprobe_opts(program, pid_, path.c_str(), mapping->FileOffsetOf(address), &options));
   if (!link) return FailErrno(fmt::format("attaching a uprobe to {}", mapping->file->path));
   return link;
 }

@@ -11,6 +11,9 @@
 
 namespace profd::func {
 
+// A process that exits as a whole may be without its main thread for this long.
+inline constexpr Duration kThreadsExitWithin = std::chrono::milliseconds(100);
+
 // The code that a process has mapped from files.
 class ProbedProcess {
  public:
@@ -32,7 +35,7 @@ class ProbedProcess {
   uint64_t ReadPointer(uint64_t address) const;
 
   // For this process alone, though others run the same file.
-  Result<ProbeLink> AttachUprobe(const ProbeTables& tables, uint64_t address, uint64_t cookie) const;
+  Result<ProbeLink> AttachUprobe(bpf_program* program, uint64_t address, uint64_t cookie) const;
 
  private:
   int32_t pid_;

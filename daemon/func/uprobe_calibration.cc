@@ -36,7 +36,7 @@ Result<> UprobeCalibration::Measure(InstructionClass kind) {
     const uint64_t address = role == kProbeEntry ? function.entry : function.exit;
     const auto site = tables_.AddSite(trial.slot, role, {});
     PROFD_TRY(site);
-    PROFD_TRY(Assign(links.emplace_back(), self_.AttachUprobe(tables_, address, *site)));
+    PROFD_TRY(Assign(links.emplace_back(), self_.AttachUprobe(tables_.user_probe(), address, *site)));
   }
   tables_.AddShadows(function.entry, {.resumes_at = {function.second - function.entry}});
   tables_.AddShadows(function.exit, {});

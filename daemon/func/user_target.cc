@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <algorithm>
 #include <csignal>
 #include <deque>
@@ -18,15 +16,16 @@ constexpr size_t kMostReturnAddresses = 48;
 constexpr size_t kMostNamedCallers = 1000;
 constexpr Duration kSampleWhileCalled = std::chrono::milliseconds(50);
 constexpr Duration kRefreshMappings = std::chrono::seconds(2);
-constexpr Duration kThreadsExitWithin = std::chrono::milliseconds(100);
 constexpr Duration kMentionNoMatchAfter = std::chrono::seconds(3);
 // Listing the callers costs two system calls for each.
 constexpr int kLookAtCallersAfter = 8;
 
 class UserTarget : public ProbeTarget {
  public:
-  UserTarget(ProbeTables tables, const std::string& glob, int32_t pid, std::optional<FollowedCommand> command)
+  UserTarget(ProbeTables tables, const std::string& glob, int32_t pid, std::optional<FollowedCommand> command,
+             ProbePurpose purpose)
       : ProbeTarget(std::move(tables)),
+        purpose_(purpose),
         first_pid_(pid),
         command_(std::move(command)),
         finder_(glob),
@@ -96,7 +95,7 @@ class UserTarget : public ProbeTarget {
       refresh_at_ = now + std::min(kRefreshMappings, now - created_);
     }
     if (now >= look_at_callers_at_) CatchOtherExits(counts);
-    ChooseSampled(counts, now);
+    if (purpose_ == ProbePurpose::kTiming) ChooseSampled(counts, now);
   }
 
   void Complete(std::span<FunctionMeasurement> measurements) override {
@@ -153,6 +152,10 @@ class UserTarget : public ProbeTarget {
     const elf::FunctionMatch& match = *function.match;
     const uint32_t slot = std::ranges::find(watches_, &match, &Watch::match) - watches_.begin();
     if (slot == kProbeMaxFunctions) return Fail("only the first {} matching functions are probed", slot);
+    if (match.managed && purpose_ == ProbePurpose::kSlowCalls) {
+      return Fail("{} runs on its runtime's own tasks, which move between threads, and --slower-than follows a thread",
+                  match.name);
+    }
     bool has_other_exits = false;
     for (const auto& [start, plan] : function.plans) {
       for (const elf::ProbePoint& point : plan->points) PROFD_TRY(calibration_.Measure(point.kind));
@@ -189,7 +192,8 @@ class UserTarget : public ProbeTarget {
   Result<> PutOn(Process& process) {
     while (process.links.size() < process.probes.size()) {
       const Probe& probe = process.probes[process.links.size()];
-      auto link = process.code.AttachUprobe(tables_, probe.address, uint64_t{process.number} << 32 | probe.site);
+      auto link =
+          process.code.AttachUprobe(tables_.user_probe(), probe.address, uint64_t{process.number} << 32 | probe.site);
       if (!link) return process.code.HasExited() ? Result<>() : Failure(link.error());
       process.links.push_back(std::move(*link));
       tables_.SetSiteAttached(probe.site);
@@ -274,6 +278,7 @@ class UserTarget : public ProbeTarget {
     }
   }
 
+  ProbePurpose purpose_;
   int32_t first_pid_;
   std::optional<FollowedCommand> command_;
   UserFunctionFinder finder_;
@@ -292,24 +297,14 @@ class UserTarget : public ProbeTarget {
 
 }  // namespace
 
-Result<std::unique_ptr<ProbeTarget>> FindUserFunctions(const std::string& glob, int32_t pid, bool held) {
+Result<std::unique_ptr<ProbeTarget>> FindUserFunctions(const std::string& glob, int32_t pid, bool held,
+                                                       ProbePurpose purpose) {
   auto tables = ProbeTables::Load(ProbeKind::kUprobe);
   PROFD_TRY(tables);
-  if (access("/sys/bus/event_source/devices/uprobe", F_OK) != 0) {
-    return Fail("this kernel has no uprobes: it was built without CONFIG_UPROBE_EVENTS");
-  }
-  if (held) {
-    auto command = FollowedCommand::Seize(pid);
-    PROFD_TRY(command);
-    return std::make_unique<UserTarget>(std::move(*tables), glob, pid, std::move(*command));
-  }
-  const ProbedProcess process(pid);
-  if (process.HasExited()) return Fail("there is no process {}", pid);
-  if (process.OutlivesMainThread()) {
-    return Fail("the main thread of process {} has exited, and uprobes need it; 'profctl record' samples it", pid);
-  }
-  if (process.Files().empty()) return Fail("process {} runs no program: for a kernel thread, use --kernel", pid);
-  auto target = std::make_unique<UserTarget>(std::move(*tables), glob, pid, std::nullopt);
+  auto command = TakeProcess(pid, held);
+  PROFD_TRY(command);
+  auto target = std::make_unique<UserTarget>(std::move(*tables), glob, pid, std::move(*command), purpose);
+  if (held) return target;
   target->Admit(pid);
   if (target->functions().empty()) return Fail("{}", target->WhyNoFunctions());
   return target;

@@ -93,9 +93,30 @@ Result<> Run(const Arguments& arguments) {
   return arguments.is_private() ? RunPrivate(*config, arguments, lifetime) : RunService(*config, arguments, lifetime);
 }
 
+void RemovePrivateFolder(const Arguments& arguments) {
+  std::error_code ignored;
+  std::filesystem::remove_all(PrivateCache(arguments), ignored);
+  rmdir(arguments.private_directory.c_str());
+}
+
+// `words` are those after the flag.
+int RunProber(std::span<char* const> words) {
+  const auto request = words.first<kProbeArguments>();
+  if (words.size() == kProbeArguments) return func::RunProbe(request, {});
+  const Result<Arguments> arguments = ParseArguments(words.subspan(kProbeArguments - 1));  // which skips the first
+  if (!arguments || !arguments->is_private()) return kUsageStatus;
+  SetLogLevel(LogLevel::kWarning);
+  PrepareProcess();
+  const Result<config::Config> config = ConfigFor(*arguments);
+  const int status =
+      config ? func::RunProbe(request, config->collector) : func::RunProbe(request, Failure(config.error()));
+  RemovePrivateFolder(*arguments);
+  return status;
+}
+
 int Main(std::span<char* const> words) {
   if (words.size() > 1 && words[1] == reader::kReaderFlag) return reader::RunReader(words);
-  if (words.size() > 1 && words[1] == kProbeFlag) return func::RunProbe(words.subspan(2));
+  if (words.size() >= 2 + kProbeArguments && words[1] == kProbeFlag) return RunProber(words.subspan(2));
 
   const Result<Arguments> arguments = ParseArguments(words);
   if (!arguments) {
@@ -103,11 +124,7 @@ int Main(std::span<char* const> words) {
     return kUsageStatus;
   }
   const Result<> outcome = Run(*arguments);
-  if (arguments->is_private()) {
-    std::error_code ignored;
-    std::filesystem::remove_all(PrivateCache(*arguments), ignored);
-    rmdir(arguments->private_directory.c_str());
-  }
+  if (arguments->is_private()) RemovePrivateFolder(*arguments);
   if (!outcome) WriteLog(LogLevel::kError, outcome.error().message);
   return outcome ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -167,6 +167,7 @@ void Answers::Answer(const Request& request, Reply& reply) {
   if (request.kind == Request::Kind::kKernelSource) AnswerKernelSource(request, reply);
   if (request.kind == Request::Kind::kFunctions) reply.matches = elf::SearchFunctions(main_, Names(), request.text);
   if (request.kind == Request::Kind::kProbePoint) reply.matches = elf::PointAtOffset(main_, request.positions.at(0));
+  if (request.kind == Request::Kind::kExits) reply.matches = elf::ExitsFrom(main_, Names(), request.positions.at(0));
   if (request.kind == Request::Kind::kInlinedInto) {
     reply.matches.inlined_into =
         Source().HostsOfInlined([&](const std::string& name) { return elf::MatchesGlob(request.text, name); });

@@ -43,6 +43,7 @@ struct Request {
     kFunctions,         // that match `text`
     kInlinedInto,       // the hosts of what matches `text`
     kProbePoint,        // the instruction at the one of `positions`, as the only function's only point
+    kExits,             // of the function there and of those that it jumps to, as the only function's points
   };
   Kind kind = Kind::kClose;
   SessionId session{};

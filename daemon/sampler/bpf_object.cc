@@ -48,6 +48,9 @@ void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
   bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 16 * cpus);
   bpf_map__set_max_entries(skeleton.maps.scope_paths, options.scope.cgroups.size() + 1);
   bpf_map__set_max_entries(skeleton.maps.counter_events, cpus * options.counters.size() + 1);
+  bpf_map__set_max_entries(skeleton.maps.allocations, options.heap ? kAbiMostAllocations : 1);
+  bpf_map__set_max_entries(skeleton.maps.allocator_calls, options.heap ? kAbiMostAllocatorCalls + recent : 1);
+  bpf_map__set_max_entries(skeleton.maps.site_backlogs, options.heap ? kAbiAllocationSites : 1);
 }
 
 // Null for a program that does not hand over.
@@ -211,10 +214,15 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
          "this needs the kernel's addresses; set kernel.kptr_restrict to 1, and start profd again");
 
   hooks.Use(true, {programs.on_softirq_entry, programs.on_softirq_exit});
-  report("hard-interrupt time", hooks.Use(settings.samples_time, {programs.on_handler_entry, programs.on_handler_exit}),
+  report("hard-interrupt time",
+         hooks.Use(settings.samples_time && settings.slow_call == 0,
+                   {programs.on_handler_entry, programs.on_handler_exit}),
          "device handlers are timed", "measured only while sampling time, on a kernel with the irq tracepoints");
 
   hooks.Use(options.off_cpu_stacks, {programs.on_quota_timer});
+  for (auto* one : {programs.on_call_begin, programs.on_call_jump, programs.on_call_end})
+    bpf_program__set_autoload(one, settings.slow_call != 0);
+  for (auto* one : {programs.on_allocator, programs.on_heap_exec}) bpf_program__set_autoload(one, options.heap);
   hooks.Use(true, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});

@@ -258,6 +258,25 @@ void Sampler::ResendNames() {
   program_->bss->control.name_secret = std::uniform_int_distribution<uint64_t>()(random);
 }
 
+Result<std::vector<std::pair<uint64_t, AbiAllocation>>> Sampler::LiveAllocations() const {
+  constexpr uint32_t kBatch = 4096;
+  std::vector<uint64_t> addresses(kBatch);
+  std::vector<AbiAllocation> blocks(kBatch);
+  std::vector<std::pair<uint64_t, AbiAllocation>> live;
+  uint32_t bucket = 0;
+  for (int status = 0; status != -ENOENT;) {
+    uint32_t count = kBatch;
+    status = bpf_map_lookup_batch(bpf_map__fd(program_->maps.allocations), &bucket, &bucket, addresses.data(),
+                                  blocks.data(), &count, nullptr);
+    if (status != 0 && status != -ENOENT) return FailErrno("reading the live allocations", -status);
+    for (uint32_t i = 0; i < count; ++i) {
+      if (blocks[i].size != 0 && blocks[i].time >= program_->bss->heap.since)
+        live.emplace_back(addresses[i], blocks[i]);
+    }
+  }
+  return live;
+}
+
 KernelCounts Sampler::Counts() {
   KernelCounts counts = ReadKernelCounts(program_);
   counted_samples_ = counts.samples_sent;

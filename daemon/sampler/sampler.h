@@ -10,6 +10,7 @@
 #include "daemon/sampler/kernel_counts.h"
 #include "daemon/sampler/record_sink.h"
 #include "daemon/sampler/runtime_programs.h"
+#include "profd/abi/probed.h"
 
 struct bpf_map;
 struct ring_buffer;
@@ -54,6 +55,10 @@ class Sampler final : private process::RuntimeCapture {
   MonoTime KeepOutOfStep() { return events_->KeepOutOfStep(); }
   void ResendCgroups();
   void StopSampling() { events_->Disable(); }
+
+  collector_bpf& programs() const { return *program_.operator->(); }
+  // With their addresses.
+  Result<std::vector<std::pair<uint64_t, AbiAllocation>>> LiveAllocations() const;
 
   KernelCounts Counts();
   // How many of the samples that the last Counts() included are yet to be delivered.

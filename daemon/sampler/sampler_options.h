@@ -31,6 +31,9 @@ struct SamplerOptions {
   Duration certain_wait = std::chrono::milliseconds(50);
   bool runtimes_at_start = false;     // load the programs that read runtimes at once, and not when the first is seen
   std::vector<std::string> counters;  // events to count for each thread
+  // These two load programs for someone else's uprobes to run.
+  Duration slow_call{};  // record only the probed calls that take longer
+  bool heap = false;     // end with the live allocations of `scope.pid`
   bool operator==(const SamplerOptions&) const = default;
 };
 

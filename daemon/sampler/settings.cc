@@ -80,6 +80,7 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
       .delayed_work_timer = kernel.Find("delayed_work_timer_fn").address,
       .writeback_work = kernel.Find("wb_workfn").address,
       .event_interval = every_occurrence ? std::nano::den / static_cast<uint64_t>(options.frequency) : 0,
+      .slow_call = static_cast<uint64_t>(options.slow_call.count()),
       .scope_kind = ScopeKindOf(options.scope),
       .scope_pid = options.scope.pid,
       .counter_count = static_cast<uint32_t>(options.counters.size()),

@@ -66,12 +66,27 @@ std::vector<std::string> FunctionFinder::InlinedInto(const MappedFile& file) {
   return found ? found->inlined_into : std::vector<std::string>{};
 }
 
-std::optional<elf::ProbePoint> FunctionFinder::PointAt(const MappedFile& file, uint64_t file_offset) {
+Result<elf::FunctionMatches> FunctionFinder::Find(const MappedFile& file, std::string_view glob) {
   const File& known = Open(file);
-  if (!known.matches) return std::nullopt;
-  const auto found = Ask(known, {.kind = reader::Request::Kind::kProbePoint, .positions = {file_offset}});
-  if (!found || found->functions.empty() || found->functions[0].plans[0].points.empty()) return std::nullopt;
-  return found->functions[0].plans[0].points[0];
+  PROFD_TRY(known.matches);
+  return Ask(known, {.kind = reader::Request::Kind::kFunctions, .text = std::string(glob)});
+}
+
+std::vector<elf::ProbePoint> FunctionFinder::AskForPoints(const MappedFile& file, reader::Request::Kind kind,
+                                                          uint64_t file_offset) {
+  const File& known = Open(file);
+  if (!known.matches) return {};
+  const auto found = Ask(known, {.kind = kind, .positions = {file_offset}});
+  return found && !found->functions.empty() ? found->functions[0].plans[0].points : std::vector<elf::ProbePoint>{};
+}
+
+std::vector<elf::ProbePoint> FunctionFinder::ExitsFrom(const MappedFile& file, uint64_t file_offset) {
+  return AskForPoints(file, reader::Request::Kind::kExits, file_offset);
+}
+
+std::optional<elf::ProbePoint> FunctionFinder::PointAt(const MappedFile& file, uint64_t file_offset) {
+  const std::vector<elf::ProbePoint> points = AskForPoints(file, reader::Request::Kind::kProbePoint, file_offset);
+  return points.empty() ? std::nullopt : std::optional(points[0]);
 }
 
 }  // namespace profd::symbols

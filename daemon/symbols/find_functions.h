@@ -21,6 +21,10 @@ class FunctionFinder {
 
   // The functions whose short name, symbol or alias matches the glob.
   const Result<elf::FunctionMatches>& Find(const MappedFile& file) { return Open(file).matches; }
+  // The same for another glob, which is looked up anew each time.
+  Result<elf::FunctionMatches> Find(const MappedFile& file, std::string_view glob);
+  // See elf::FollowExits.
+  std::vector<elf::ProbePoint> ExitsFrom(const MappedFile& file, uint64_t file_offset);
   // Some of the functions that a matching one was inlined into. This searches DWARF, which is slow.
   std::vector<std::string> InlinedInto(const MappedFile& file);
   // The instruction there, unless it is unsafe to probe.
@@ -36,6 +40,7 @@ class FunctionFinder {
 
   File& Open(const MappedFile& mapped);
   Result<elf::FunctionMatches> Ask(const File& file, reader::Request request);
+  std::vector<elf::ProbePoint> AskForPoints(const MappedFile& file, reader::Request::Kind kind, uint64_t file_offset);
   void Wait();
 
   std::string glob_;

@@ -33,10 +33,11 @@ test_packages=(
   librapidcheck-dev man-db mold ninja-build node-typescript pyflakes3 shellcheck zsh
   # Programs to profile
   default-jdk-headless dwz fuse3 golang-go libfuse3-dev lld "lld-$clang" musl-tools nodejs python3 redis-server redis-tools
+  libjemalloc2 libmimalloc-dev libtcmalloc-minimal4
   "libpython$python" "php$php-cli" "php$php-fpm" postgresql "ruby$ruby" rustc xz-utils
   gunicorn php-twig python3-flask
   # Real consumers of what profd writes
-  chromium chromium-driver curl debuginfod fonts-dejavu-core libdevel-nytprof-perl linux-perf openssl perl
+  chromium chromium-driver curl debuginfod fonts-dejavu-core heaptrack libdevel-nytprof-perl linux-perf openssl perl
   prometheus rpm sqlite3 tmux
   # The guest
   busybox-static cpio kmod pahole procps qemu-system-x86 systemd "${guest_extras[@]}"

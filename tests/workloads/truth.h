@@ -11,7 +11,11 @@
 #include <unistd.h>
 
 // A function that keeps its own frame and name at -O2.
+#ifdef __clang__
+#define FRAME __attribute__((noinline))
+#else
 #define FRAME __attribute__((noipa))
+#endif
 // After a call: stops it from becoming a jump, which would erase the caller.
 #define NO_TAIL_CALL() __asm__ volatile("")
 

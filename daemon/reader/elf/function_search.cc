@@ -65,6 +65,18 @@ class FunctionSearch {
     return std::move(found_);
   }
 
+  std::vector<ProbePoint> Exits(uint64_t entry) {
+    return FollowExits(entry, [&](uint64_t address) {
+      // A library calls what it exports through its PLT.
+      if (const Symbol* own = names_.OwnTargetOfPlt(address)) address = own->address;
+      FunctionCode code = CodeOf(address);
+      // A jump can lead into the middle of a function.
+      const auto part = code.sized ? std::nullopt : names_.FunctionAt(address);
+      if (part && !part->walked) code.body = Code({address, part->range.end});
+      return code;
+    });
+  }
+
  private:
   bool Matches(const std::string& name) {
     if (MatchesGlob(glob_, name)) return true;
@@ -192,11 +204,19 @@ class FunctionSearch {
 }  // namespace
 
 bool MatchesGlob(const std::string& glob, const std::string& name) {
-  return name == glob || fnmatch(glob.c_str(), name.c_str(), 0) == 0;
+  return name == glob || fnmatch(glob.c_str(), name.c_str(), glob.starts_with("@(") ? FNM_EXTMATCH : 0) == 0;
 }
 
 FunctionMatches SearchFunctions(const ElfFile& file, NameTable& names, const std::string& glob) {
   return FunctionSearch(file, names, glob).Run();
+}
+
+FunctionMatches ExitsFrom(const ElfFile& file, NameTable& names, uint64_t file_offset) {
+  const Elf64_Phdr* segment = file.CodeSegmentAtOffset(file_offset);
+  if (segment == nullptr) return {};
+  std::vector<ProbePoint> exits =
+      FunctionSearch(file, names, "").Exits(file_offset - segment->p_offset + segment->p_vaddr);
+  return exits.empty() ? FunctionMatches{} : FunctionMatches{{{.plans = {{.points = std::move(exits)}}}}};
 }
 
 FunctionMatches PointAtOffset(const ElfFile& file, uint64_t file_offset) {

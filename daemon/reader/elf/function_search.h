@@ -7,7 +7,7 @@
 
 namespace profd::elf {
 
-// A name such as "operator[]" matches itself too.
+// A name such as "operator[]" matches itself too. "@(A|B)" matches what A or B does, as in ksh.
 bool MatchesGlob(const std::string& glob, const std::string& name);
 
 // Tells of inlining only where a runtime's own tables show it.
@@ -15,5 +15,8 @@ FunctionMatches SearchFunctions(const ElfFile& file, NameTable& names, const std
 
 // One function with one point, or none if that instruction is unsafe to probe.
 FunctionMatches PointAtOffset(const ElfFile& file, uint64_t file_offset);
+
+// One function whose points are the exits of a call to this place, as FollowExits finds them; or none.
+FunctionMatches ExitsFrom(const ElfFile& file, NameTable& names, uint64_t file_offset);
 
 }  // namespace profd::elf

@@ -58,6 +58,16 @@ NameRow NameTable::FindInPlt(const Section& plt, uint64_t address) const {
   return {{half, half + 8}, "", whole};
 }
 
+const Symbol* NameTable::OwnTargetOfPlt(uint64_t entry) const {
+  const std::optional<uint64_t> slot = file_.PltAt(entry) != nullptr ? SlotOfPltEntry(file_, entry) : std::nullopt;
+  if (!slot) return nullptr;
+  const std::vector<Symbol>& all = symbols_.symbols();
+  const auto target = std::ranges::find(all, TargetOfSlot(*slot), &Symbol::name);
+  if (target == all.end()) return nullptr;
+  const auto aliases = std::ranges::equal_range(all, target->address, {}, &Symbol::address);
+  return std::ranges::count(aliases, STT_GNU_IFUNC, &Symbol::type) == 0 ? &*target : nullptr;
+}
+
 std::string_view NameTable::TargetOfSlot(uint64_t slot) const {
   std::string_view name;
   file_.FindRelocation([&](const Elf64_Rela& relocation, const Section& section) {

@@ -24,6 +24,8 @@ class NameTable {
   const SymbolTable& symbols() const { return symbols_; }
   const RuntimeTable* runtime() const { return code_.runtime(); }
   std::optional<FunctionPart> FunctionAt(uint64_t address) { return code_.FunctionAt(address); }
+  // The file's own function that a PLT entry is for. Null for any other address, and for an ifunc.
+  const Symbol* OwnTargetOfPlt(uint64_t entry) const;
 
  private:
   NameRow FindInPlt(const Section& plt, uint64_t address) const;

@@ -13,6 +13,8 @@ using ProbedCode = std::map<uint64_t, ProbedInstruction>;
 
 // Taking a probe off takes the kernel tens of milliseconds.
 constexpr size_t kMaxPointsPerFunction = 48;
+constexpr int kMaxFollowedParts = 256;
+constexpr int kMaxStubInstructions = 6;
 
 std::optional<uint64_t> JumpTargetOf(const ProbedInstruction& instruction) {
   return instruction.flow == ProbedFlow::kCall ? std::nullopt : instruction.target;
@@ -99,6 +101,21 @@ class Disassembly {
   std::vector<CodeRange> ranges_;
 };
 
+bool JumpsThroughPointer(const ProbedInstruction& instruction) {
+  return instruction.flow == ProbedFlow::kTableJump || (instruction.flow == ProbedFlow::kJump && !instruction.target);
+}
+
+// As in the PLT, where a landing pad and the loading of the pointer may come first.
+bool IsStub(const CodeRange& range) {
+  size_t at = 0;
+  for (int count = 0; count < kMaxStubInstructions; ++count) {
+    const auto instruction = DecodeForProbe(range.address + at, range.code.substr(at));
+    if (!instruction || instruction->flow != ProbedFlow::kNext) return instruction && JumpsThroughPointer(*instruction);
+    at += instruction->size;
+  }
+  return false;
+}
+
 }  // namespace
 
 ProbePlan PlanProbes(const FunctionCode& function) {
@@ -147,6 +164,31 @@ ProbePlan PlanProbes(const FunctionCode& function) {
     point.resumes_in_loop = std::ranges::any_of(point.resumes_at, [&](uint64_t to) { return jumped_to.contains(to); });
   }
   return plan;
+}
+
+std::vector<ProbePoint> FollowExits(uint64_t entry, const std::function<FunctionCode(uint64_t)>& code_from) {
+  std::vector<ProbePoint> exits;
+  std::set<uint64_t> seen;
+  std::vector<uint64_t> pending{entry};
+  for (int parts = 0; !pending.empty() && parts < kMaxFollowedParts && exits.size() < kMaxPointsPerFunction;) {
+    const uint64_t start = pending.back();
+    pending.pop_back();
+    if (seen.contains(start)) continue;
+    ++parts;
+    const Disassembly code(code_from(start));
+    for (const auto& [address, instruction] : code.instructions()) {
+      if (!seen.insert(address).second) continue;
+      const auto target = JumpTargetOf(instruction);
+      const bool leaves = target && code.RangeAt(*target) == nullptr;
+      const bool unseen = leaves ? IsStub(code_from(*target).body) : JumpsThroughPointer(instruction);
+      if (leaves && !unseen) pending.push_back(*target);
+      if (!instruction.probeable || (!unseen && instruction.flow != ProbedFlow::kReturn)) continue;
+      const CodeRange& range = *code.RangeAt(address);
+      exits.push_back(PointOf(instruction, address, range.file_offset + address - range.address));
+      exits.back().roles = unseen ? kProbeTailCall : kProbeReturn;
+    }
+  }
+  return exits;
 }
 
 std::optional<ProbePoint> PointAt(uint64_t file_offset, std::string_view code) {

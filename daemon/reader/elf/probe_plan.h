@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -26,6 +27,10 @@ struct FunctionCode {
 // Finds the instructions to probe. A breakpoint in the middle of an instruction, or in data, would corrupt the program,
 // so only code that is proved to be code gets one.
 ProbePlan PlanProbes(const FunctionCode& function);
+
+// Where a call to `entry` can leave the file's sight: the returns of its function and of all that this jumps to, as
+// kProbeReturn, and their jumps through a pointer or to a stub that makes one, as kProbeTailCall.
+std::vector<ProbePoint> FollowExits(uint64_t entry, const std::function<FunctionCode(uint64_t)>& code_from);
 
 // The point for the instruction that `code` starts with, unless that is unsafe to probe.
 std::optional<ProbePoint> PointAt(uint64_t file_offset, std::string_view code);

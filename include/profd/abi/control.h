@@ -22,6 +22,7 @@ struct AbiSettings {
   __u64 delayed_work_timer;  // the addresses of kernel functions, or 0
   __u64 writeback_work;
   __u64 event_interval;  // for an event that fires on every occurrence: the mean time between stacks on a CPU
+  __u64 slow_call;       // if set, only calls of probed functions that take longer than this are recorded
   __u32 scope_kind;
   __s32 scope_pid;
   __u32 counter_count;

@@ -25,6 +25,7 @@ enum AbiRecordKind {
   kAbiNmiSample,     // AbiStack, inside a hard-interrupt handler
   kAbiWait,          // AbiStack
   kAbiWaker,         // AbiStack
+  kAbiAllocation,    // AbiStack
   kAbiTotals,        // AbiTotals
   kAbiCgroup,        // AbiCgroup
   kAbiFunctionName,  // AbiFunctionName
@@ -142,7 +143,7 @@ struct AbiStack {
   struct AbiThread thread;
   __u64 sequence;  // of a sample: how many were sent before it
   __u64 weight;    // of a sample
-  __u64 subject;   // of a waker, the span that it woke; of an NMI sample, the handler
+  __u64 subject;   // of a waker, the span that it woke; of an NMI sample, the handler; of a block, its address
   struct AbiWait wait;
   struct AbiWork work;
   __u64 thread_function;
@@ -183,7 +184,8 @@ enum AbiTotalsFlags {
   kAbiStackWanted = 1 << 1,  // the sleepable iterator has this thread to visit
   kAbiSpanBorn = 1 << 2,     // it began with a fork or an exec
   kAbiProcessEnded = 1 << 3,
-  kAbiStatusShift = 32,  // of an ended process's status, as wait(2) gives it
+  kAbiSlowCall = 1 << 7,  // the span is a call of a probed function, which has returned and was slow
+  kAbiStatusShift = 32,   // of an ended process's status, as wait(2) gives it
 };
 
 // Only the configured counters are sent.

@@ -81,5 +81,17 @@ TEST(ProbePoints, TheColdPartOfANamesakeIsLeftAlone) {
   EXPECT_EQ(RolesIn(elf::PlanProbes(function)), (RolesByOffset{{0, kProbeEntry}, {2, kProbeReturn}}));
 }
 
+TEST(ProbePoints, ExitsAreFollowedThroughJumpsAndNotIntoAStub) {
+  // 0: je 4; jmp 7.  4: ret; jmp 0.  7: endbr64; jmp *0(%rip)
+  const elf::CodeRange all =
+      FunctionOf({0x74, 0x02, 0xeb, 0x03, 0xc3, 0xeb, 0xf9, 0xf3, 0x0f, 0x1e, 0xfa, 0xff, 0x25, 0, 0, 0, 0}).body;
+  const auto exits = elf::FollowExits(kEntry + 5, [&](uint64_t address) {
+    const uint64_t at = address - kEntry;
+    const std::map<uint64_t, size_t> sizes{{0, 4}, {4, 1}, {5, 2}, {7, 10}};
+    return elf::FunctionCode{.body = {address, kEntryInFile + at, all.code.substr(at, sizes.at(at))}};
+  });
+  EXPECT_EQ(RolesIn({.points = exits}), (RolesByOffset{{2, kProbeTailCall}, {4, kProbeReturn}}));
+}
+
 }  // namespace
 }  // namespace profd

@@ -1,0 +1,157 @@
+#include <gmock/gmock.h>
+
+#include "tests/support/requirements.h"
+#include "tests/system/kernel/probed_checks.h"
+
+namespace profd::test {
+namespace {
+
+using testing::HasSubstr;
+
+class Probed : public testing::Test {
+ protected:
+  void SetUp() override {
+    PROFD_REQUIRE_BPF();
+    PROFD_REQUIRE(Exists("/sys/bus/event_source/devices/uprobe"), "this kernel has no uprobes");
+  }
+
+  // Runs the command that a summary advises.
+  static Outcome FollowAdvice(const Outcome& recorded) {
+    const std::string advice = QuotedCommand(recorded.err);
+    return RunCommand({"sh", "-c", ProfctlPath() + advice.substr(advice.find(' '))});
+  }
+
+  TempDir dir_;
+  std::string file_ = dir_.Path("probed.pprof");
+};
+
+class Heap : public Probed {
+ protected:
+  Outcome Record(const Command& command, const Command& options = {}) const {
+    return RunCommand(
+        Concat(Concat({ProfctlPath(), "record", "--heap", "-o", file_}, options), Concat({"--"}, command)));
+  }
+
+  // The command becomes the workload by an exec.
+  void ExpectTheLeaksUnder(const std::string& library) const {
+    const Outcome recorded = Record({"env", "LD_PRELOAD=" + library, Workload("leaky"), "200"});
+    PROFD_REQUIRE(recorded.err.find("cannot be preloaded") == std::string::npos, library + " is not installed");
+    ExpectTheLeaksAlone(recorded, file_);
+  }
+};
+
+TEST_F(Heap, ALeakBehindATemporaryBufferIsAsHeaptrackFindsItLaunchedAndAttached) {
+  const Command leaky = {Workload("leaky"), "3000"};
+  PROFD_REQUIRE(RunCommand(Concat({"heaptrack", "-o", dir_.Path("peer")}, leaky)).ok(), "heaptrack is not installed");
+  OutputOf({"sh", "-c", "heaptrack_print --flamegraph-cost-type leaked -F stacks -f peer.*"},
+           {.directory = dir_.Path("")});
+  const Folded peer = ParseFolded(OutputOf({"sed", "s/; / /", dir_.Path("stacks")}));
+  const auto peers_leak =
+      static_cast<double>(peer.Sum([](const auto& stack) { return stack.Mentions("leak_session"); }));
+  const auto expect_agreement = [&] {
+    const Folded live = FoldedOf(file_);
+    EXPECT_NEAR(live.Under("leak_session"), peers_leak, peers_leak * 0.1) << live << peer;
+    EXPECT_NEAR(live.Total(), peer.Total(), peer.Total() * 0.1) << live << peer;
+  };
+
+  const Outcome launched = Record(leaky);
+  ExpectTheLeaksAlone(launched, file_);
+  expect_agreement();
+  EXPECT_THAT(launched.err, HasSubstr("started other processes, which are not recorded"));
+  const Outcome top = FollowAdvice(launched);
+  EXPECT_THAT(top.out, testing::ContainsRegex("FUNCTION\n[^\n]*MiB[^\n]*leak_session\n")) << top;
+  EXPECT_THAT(top.err, HasSubstr("live allocations, not resident pages"));
+
+  const std::string first = dir_.Path("first.pprof");
+  OutputOf({"mv", file_, first});
+  ExpectTheLeaksAlone(AttachTo(Concat(leaky, {"wait"}), {"record", "--heap", "-o", file_}), file_);
+  expect_agreement();
+  EXPECT_THAT(OutputOf({ProfctlPath(), "diff", "--baseline", first, "--input", file_}), HasSubstr("MiB of memory"));
+}
+
+TEST_F(Heap, JemallocIsProbed) { ExpectTheLeaksUnder("libjemalloc.so.2"); }
+TEST_F(Heap, TcmallocIsProbed) { ExpectTheLeaksUnder("libtcmalloc_minimal.so.4"); }
+TEST_F(Heap, MimallocIsProbed) { ExpectTheLeaksUnder("libmimalloc.so"); }
+
+TEST_F(Heap, ARunningScriptsLeakHasItsFunction) {
+  const std::string script = R"(
+import sys
+kept = []
+def remember(): kept.append(bytearray(10000))
+def forget(): bytearray(10000)
+print("ready", flush=True)
+input()
+for i in range(500): forget(); remember()
+print("done", flush=True)
+input()
+)";
+  const Outcome recorded = AttachTo({"/usr/bin/python3", "-c", script}, {"record", "--heap", "-o", file_});
+  ASSERT_TRUE(recorded.ok()) << recorded;
+  const Folded live = FoldedOf(file_);
+  EXPECT_NEAR(live.Sum([](const auto& stack) { return stack.Mentions(":remember"); }), 5e6, 5e4) << live;
+  EXPECT_NEAR(live.Total(), 5e6, 5e4) << live;
+}
+
+TEST_F(Heap, GrowthThatIsNotByMallocIsPointedOut) {
+  const std::string script = R"(
+print("ready", flush=True)
+input()
+kept = None
+for i in range(500000): kept = (kept,)
+print("done", flush=True)
+input()
+)";
+  const Outcome recorded = AttachTo({"/usr/bin/python3", "-c", script}, {"record", "--heap", "-o", file_});
+  EXPECT_THAT(recorded.err, testing::ContainsRegex("Resident memory grew by much more, 2[0-9.]+ MiB"));
+}
+
+TEST_F(Heap, AnExecOfARunningProcessLeavesNoLeak) {
+  const Outcome recorded = AttachTo({"sh", "-c", "echo ready; read line; exec sh -c 'echo done; read line'"},
+                                    {"record", "--heap", "-o", file_});
+  EXPECT_THAT(recorded.err, HasSubstr("began a new program"));
+  EXPECT_FALSE(Exists(file_));
+}
+
+TEST_F(Heap, WhatCannotBeRecordedIsRefused) {
+  EXPECT_THAT(RunCommand({ProfctlPath(), "record", "--heap"}).err, HasSubstr("give -p or a command"));
+  EXPECT_THAT(Record({"true"}, {"--type", "cpu"}).err, HasSubstr("leave out -e, -F and --type"));
+  EXPECT_EQ(Record({dir_.Path("absent")}).status, 127);
+}
+
+using SlowCalls = Probed;
+
+TEST_F(SlowCalls, OfTwoThousandCallsOnlyTheFiveSlowOnesAreRecorded) {
+  const Outcome recorded = RunCommand({ProfctlPath(), "func", "handle_request", "--slower-than", "50ms", "-o", file_,
+                                       "--", Workload("requests"), "2000", "50"});
+  ExpectTheSlowCallsAlone(recorded, file_);
+  EXPECT_THAT(recorded.err, HasSubstr(" of 2,000 calls"));
+  EXPECT_THAT(FollowAdvice(recorded).out, testing::AllOf(HasSubstr("of wall time"), HasSubstr("ask_backend")));
+}
+
+TEST_F(SlowCalls, ARunningProcessIsRecordedWholeWithNoLimitOnOverhead) {
+  const Outcome recorded =
+      AttachTo({Workload("requests"), "2000", "50", "wait"},
+               {"func", "handle_request", "--slower-than", "50ms", "--max-overhead", "0", "-o", file_});
+  ExpectTheSlowCallsAlone(recorded, file_);
+  EXPECT_THAT(recorded.err, testing::Not(HasSubstr("backed off")));
+}
+
+TEST_F(SlowCalls, ACallThatJumpsToAnotherProbedFunctionIsOneCall) {
+  const Outcome recorded = RunCommand(
+      {ProfctlPath(), "func", "stage_*", "--slower-than", "30ms", "-o", file_, "--", Workload("requests"), "10", "30"});
+  EXPECT_THAT(recorded.err, HasSubstr(": 1 of 1 calls"));
+  const Folded wall = FoldedOf(file_, {"--type", "wall"});
+  for (const char* stage : {"stage_one", "stage_two"}) EXPECT_GE(wall.Under(stage), 19'000) << wall;
+}
+
+TEST_F(SlowCalls, CallsThatAreNotAThreadsAreRefused) {
+  const Command func = {ProfctlPath(), "func", "--slower-than", "1ms", "-o", file_};
+  EXPECT_THAT(RunCommand(Concat(func, {"schedule", "--kernel"})).err, HasSubstr("for functions in a process"));
+  PROFD_REQUIRE(Exists(Workload("goroutines")), "Go is not installed");
+  EXPECT_THAT(RunCommand(Concat(func, {"main.main", "--", Workload("goroutines")})).err,
+              HasSubstr("move between threads"));
+  EXPECT_FALSE(Exists(file_));
+}
+
+}  // namespace
+}  // namespace profd::test
