@@ -58,6 +58,7 @@ class UserTarget : public ProbeTarget {
 
   Result<> Attach() override {
     attached_ = true;
+    if (functions_.empty()) began_ = MonoNow();  // a command is let go only now
     for (Process* process : live_) PROFD_TRY(PutOn(*process));
     return {};
   }
@@ -82,7 +83,7 @@ class UserTarget : public ProbeTarget {
       TakeOff(*process);
       return true;
     });
-    if (functions_.empty() && MonoNow() - created_ > kMentionNoMatchAfter && !std::exchange(mentioned_, true)) {
+    if (functions_.empty() && MonoNow() - began_ > kMentionNoMatchAfter && !std::exchange(mentioned_, true)) {
       Log(LogLevel::kWarning, "no function matches so far; still looking in each program that the command starts");
     }
     return !live_.empty() || (command_ && command_->threads() > 0);
@@ -92,7 +93,7 @@ class UserTarget : public ProbeTarget {
     const MonoTime now = MonoNow();
     if (now >= refresh_at_) {
       for (Process* process : live_) process->code.Refresh();
-      refresh_at_ = now + std::min(kRefreshMappings, now - created_);
+      refresh_at_ = now + std::min(kRefreshMappings, now - began_);
     }
     if (now >= look_at_callers_at_) CatchOtherExits(counts);
     if (purpose_ == ProbePurpose::kTiming) ChooseSampled(counts, now);
@@ -290,7 +291,7 @@ class UserTarget : public ProbeTarget {
   std::vector<Watch> watches_;
   std::deque<Process> processes_;  // by number; those that have ended still name their callers
   std::vector<Process*> live_;
-  MonoTime created_ = MonoNow();
+  MonoTime began_ = MonoNow();
   MonoTime refresh_at_;
   MonoTime look_at_callers_at_;
 };

@@ -1,44 +1,11 @@
 #include <gmock/gmock.h>
 
-#include "tests/support/requirements.h"
-#include "tests/system/kernel/probed_checks.h"
+#include "tests/system/kernel/probed_fixtures.h"
 
 namespace profd::test {
 namespace {
 
 using testing::HasSubstr;
-
-class Probed : public testing::Test {
- protected:
-  void SetUp() override {
-    PROFD_REQUIRE_BPF();
-    PROFD_REQUIRE(Exists("/sys/bus/event_source/devices/uprobe"), "this kernel has no uprobes");
-  }
-
-  // Runs the command that a summary advises.
-  static Outcome FollowAdvice(const Outcome& recorded) {
-    const std::string advice = QuotedCommand(recorded.err);
-    return RunCommand({"sh", "-c", ProfctlPath() + advice.substr(advice.find(' '))});
-  }
-
-  TempDir dir_;
-  std::string file_ = dir_.Path("probed.pprof");
-};
-
-class Heap : public Probed {
- protected:
-  Outcome Record(const Command& command, const Command& options = {}) const {
-    return RunCommand(
-        Concat(Concat({ProfctlPath(), "record", "--heap", "-o", file_}, options), Concat({"--"}, command)));
-  }
-
-  // The command becomes the workload by an exec.
-  void ExpectTheLeaksUnder(const std::string& library) const {
-    const Outcome recorded = Record({"env", "LD_PRELOAD=" + library, Workload("leaky"), "200"});
-    PROFD_REQUIRE(recorded.err.find("cannot be preloaded") == std::string::npos, library + " is not installed");
-    ExpectTheLeaksAlone(recorded, file_);
-  }
-};
 
 TEST_F(Heap, ALeakBehindATemporaryBufferIsAsHeaptrackFindsItLaunchedAndAttached) {
   const Command leaky = {Workload("leaky"), "3000"};
@@ -67,49 +34,6 @@ TEST_F(Heap, ALeakBehindATemporaryBufferIsAsHeaptrackFindsItLaunchedAndAttached)
   ExpectTheLeaksAlone(AttachTo(Concat(leaky, {"wait"}), {"record", "--heap", "-o", file_}), file_);
   expect_agreement();
   EXPECT_THAT(OutputOf({ProfctlPath(), "diff", "--baseline", first, "--input", file_}), HasSubstr("MiB of memory"));
-}
-
-TEST_F(Heap, JemallocIsProbed) { ExpectTheLeaksUnder("libjemalloc.so.2"); }
-TEST_F(Heap, TcmallocIsProbed) { ExpectTheLeaksUnder("libtcmalloc_minimal.so.4"); }
-TEST_F(Heap, MimallocIsProbed) { ExpectTheLeaksUnder("libmimalloc.so"); }
-
-TEST_F(Heap, ARunningScriptsLeakHasItsFunction) {
-  const std::string script = R"(
-import sys
-kept = []
-def remember(): kept.append(bytearray(10000))
-def forget(): bytearray(10000)
-print("ready", flush=True)
-input()
-for i in range(500): forget(); remember()
-print("done", flush=True)
-input()
-)";
-  const Outcome recorded = AttachTo({"/usr/bin/python3", "-c", script}, {"record", "--heap", "-o", file_});
-  ASSERT_TRUE(recorded.ok()) << recorded;
-  const Folded live = FoldedOf(file_);
-  EXPECT_NEAR(live.Sum([](const auto& stack) { return stack.Mentions(":remember"); }), 5e6, 5e4) << live;
-  EXPECT_NEAR(live.Total(), 5e6, 5e4) << live;
-}
-
-TEST_F(Heap, GrowthThatIsNotByMallocIsPointedOut) {
-  const std::string script = R"(
-print("ready", flush=True)
-input()
-kept = None
-for i in range(500000): kept = (kept,)
-print("done", flush=True)
-input()
-)";
-  const Outcome recorded = AttachTo({"/usr/bin/python3", "-c", script}, {"record", "--heap", "-o", file_});
-  EXPECT_THAT(recorded.err, testing::ContainsRegex("Resident memory grew by much more, 2[0-9.]+ MiB"));
-}
-
-TEST_F(Heap, AnExecOfARunningProcessLeavesNoLeak) {
-  const Outcome recorded = AttachTo({"sh", "-c", "echo ready; read line; exec sh -c 'echo done; read line'"},
-                                    {"record", "--heap", "-o", file_});
-  EXPECT_THAT(recorded.err, HasSubstr("began a new program"));
-  EXPECT_FALSE(Exists(file_));
 }
 
 TEST_F(Heap, WhatCannotBeRecordedIsRefused) {
