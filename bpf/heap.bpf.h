@@ -87,7 +87,7 @@ static __noinline void send_block_stack(u64 address, u64 now) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
   start_record(kAbiAllocation, task, thread, scratch, now)->subject = address;
-  send_own_record(task, thread, scratch);
+  send_own_record(task, scratch);
   release_scratch(scratch);
   __sync_fetch_and_add(&heap.spent_ns, bpf_ktime_get_ns() - now);
 }

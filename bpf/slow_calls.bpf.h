@@ -15,11 +15,11 @@ struct AbiCallCounts call_counts = {};
 static __always_inline void restart_span(struct task_struct* task, struct Thread* thread) {
   u64 now = bpf_ktime_get_ns();
   u64 uncounted = uncounted_runtime(thread, task->se.sum_exec_runtime, now);
-  bool seen_by_daemon = thread->seen_by_daemon;
+  u32 first_stacks = thread->first_stacks;
   begin_span(task, thread, now);
   thread->usage_before.running += uncounted;
   thread->runtime_at_arrival += uncounted;
-  thread->seen_by_daemon = seen_by_daemon;
+  thread->first_stacks = first_stacks;
 }
 
 // The report of a call that was not slow only tells the daemon to drop its stacks.
