@@ -14,6 +14,7 @@
 #include "profd/format/folded.h"
 #include "profd/format/table.h"
 #include "profd/query/gauges.h"
+#include "profd/query/stack_edits.h"
 
 namespace profd::cli::commands {
 
@@ -56,18 +57,20 @@ std::string DiffTable(const std::vector<DiffRow>& rows, GroupKey key, const Meas
 struct Side {
   ProfileSource source;
   ProfileQuery query;
+  std::optional<Profile> stacks;  // if they are to be drawn
   Top top;
 
   static Result<Side> Open(const Globals& globals, const SelectOptions& options) {
-    auto query = options.Query();
-    PROFD_TRY(query);
-    auto source = ProfileSource::Open(globals, options.input);
-    PROFD_TRY(source);
-    return Side{std::move(*source), std::move(*query)};
+    Side side;
+    PROFD_TRY(Assign(side.query, options.Query()));
+    PROFD_TRY(Assign(side.source, ProfileSource::Open(globals, options.input)));
+    return side;
   }
 
-  Result<> Fetch(const TopRequest& request) {
-    PROFD_TRY(Assign(top, source.FetchTop({query, request})));
+  Result<> Fetch(const TopRequest& request, bool draws) {
+    if (draws && !stacks) PROFD_TRY(Assign(stacks, source.Fetch(query)));
+    if (draws) MergeUnnamedCode(*stacks, request.merged_files);
+    PROFD_TRY(Assign(top, draws ? ComputeTop(*stacks, request, query.selection) : source.FetchTop({query, request})));
     if (source.daemon() == nullptr || top.info.observed > Duration{}) return {};
     return Fail(
         "one of the two ranges has no data, so there is nothing to compare: `profctl status` shows what there is");
@@ -103,15 +106,19 @@ class DiffCommand : public Command {
     const auto output = OutputFile::Open(output_);
     PROFD_TRY(output);
 
-    PROFD_TRY(after->Fetch({.key = key_}));
-    const bool one_history = before->source.daemon() != nullptr && after->source.daemon() != nullptr;
-    if (one_history) PROFD_TRY(Assign(before->query, ApartFrom(before->query, after->query, after->top.info)));
-    PROFD_TRY(before->Fetch({.key = key_}));
-    for (const Side* side : {&*before, &*after}) ExplainTop(side->source, side->query, side->top);
-    const bool draws = *format == DiffFormat::kFolded || *format == DiffFormat::kHtml;
-    const auto text = draws ? Draw(*before, *after, *format) : Tabulate(*before, *after, *format);
-    PROFD_TRY(text);
-    PROFD_TRY(output->Write(*text));
+    const auto scaling = Compare(*before, *after, *format == DiffFormat::kFolded || *format == DiffFormat::kHtml);
+    PROFD_TRY(scaling);
+    // Only a table has room for the heading.
+    std::string text;
+    for (const std::string& line :
+         {"Before: " + Headline(before->top), "After:  " + Headline(after->top), scaling->explanation}) {
+      if (*format == DiffFormat::kTable) {
+        text += Printable(line) + "\n";
+      } else {
+        Log(LogLevel::kInfo, "{}", line);
+      }
+    }
+    PROFD_TRY(output->Write(text + Render(*before, *after, *scaling, *format)));
     return 0;
   }
 
@@ -138,43 +145,30 @@ class DiffCommand : public Command {
     return FailUsage("a diff cannot be written as {}: end the name in .html, .folded, .json or .txt", NameOf(*named));
   }
 
-  // Only a table has room for it.
-  static std::string Heading(const Side& before, const Side& after, const Scaling& scaling, DiffFormat format) {
-    std::string text;
-    for (const std::string& line :
-         {"Before: " + Headline(before.top), "After:  " + Headline(after.top), scaling.explanation}) {
-      if (format != DiffFormat::kTable) Log(LogLevel::kInfo, "{}", line);
-      text += Printable(line) + "\n";
+  Result<Scaling> Compare(Side& before, Side& after, bool draws) const {
+    TopRequest request{.key = draws ? GroupKey::kFunction : key_};
+    PROFD_TRY(after.Fetch(request, draws));
+    const bool one_history = before.source.daemon() != nullptr && after.source.daemon() != nullptr;
+    if (one_history) PROFD_TRY(Assign(before.query, ApartFrom(before.query, after.query, after.top.info)));
+    PROFD_TRY(before.Fetch(request, draws));
+    if (request.key == GroupKey::kFunction) request.merged_files = RebuiltFiles(before.top, after.top);
+    for (Side* side : {&before, &after}) {
+      ExplainTop(side->source, side->query, side->top);
+      if (!request.merged_files.empty()) PROFD_TRY(side->Fetch(request, draws));
     }
-    return text;
-  }
-
-  Result<std::string> Draw(const Side& before, const Side& after, DiffFormat format) const {
-    auto old_profile = before.source.Fetch(before.query);
-    PROFD_TRY(old_profile);
-    auto new_profile = after.source.Fetch(after.query);
-    PROFD_TRY(new_profile);
-    const auto scaling = PrepareToCompare(*old_profile, *new_profile, select_.selection, !unscaled_);
-    PROFD_TRY(scaling);
-    Heading(before, after, *scaling, format);
-    if (format == DiffFormat::kFolded) return WriteFoldedDiff(*old_profile, *new_profile, scaling->factor);
-    return FlameDiffHtml(*old_profile, *new_profile, *scaling, {.selection = select_.selection});
-  }
-
-  Result<std::string> Tabulate(Side& before, Side& after, DiffFormat format) const {
-    const TopRequest request{.key = key_, .merged_files = RebuiltFiles(before.top, after.top)};
-    const bool merges = key_ == GroupKey::kFunction && !request.merged_files.empty();
-    if (merges) PROFD_TRY(before.Fetch(request));
-    if (merges) PROFD_TRY(after.Fetch(request));
     auto scaling = unscaled_ ? NoScaling(before.top, after.top) : ScaleBaseline(before.top, after.top);
-    PROFD_TRY(scaling);
-    if (merges) scaling->explanation += " " + RebuiltNote(request.merged_files);
-    const std::string heading = Heading(before, after, *scaling, format);
+    if (scaling && !request.merged_files.empty()) scaling->explanation += " " + RebuiltNote(request.merged_files);
+    return scaling;
+  }
 
-    std::vector<DiffRow> rows = ComputeDiff(before.top, after.top, key_, scaling->factor);
+  std::string Render(const Side& before, const Side& after, const Scaling& scaling, DiffFormat format) const {
+    if (format == DiffFormat::kFolded) return WriteFoldedDiff(*before.stacks, *after.stacks, scaling.factor);
+    if (format == DiffFormat::kHtml)
+      return FlameDiffHtml(*before.stacks, *after.stacks, scaling, {.selection = select_.selection});
+    std::vector<DiffRow> rows = ComputeDiff(before.top, after.top, key_, scaling.factor);
     rows_.Apply(rows, format == DiffFormat::kTable);
-    if (format == DiffFormat::kJson) return DiffToJson(rows, scaling->factor, after.top.measure);
-    return heading + "\n" + DiffTable(rows, key_, after.top.measure);
+    if (format == DiffFormat::kJson) return DiffToJson(rows, scaling.factor, after.top.measure);
+    return "\n" + DiffTable(rows, key_, after.top.measure);
   }
 
   SelectOptions select_;

@@ -35,7 +35,7 @@ Result<> Summarise(const Profile& profile, const Selection& selection) {
   PROFD_TRY(top);
   int64_t samples = 0;
   for (const Sample& sample : profile.samples()) samples += sample.amount.samples;
-  Log(LogLevel::kInfo, "{} samples: {}", FormatCount(samples), Headline(*top));
+  Log(LogLevel::kInfo, "{} sample{}: {}", FormatCount(samples), samples == 1 ? "" : "s", Headline(*top));
   for (const std::string& note : NotesOf(top->info, selection.type)) Log(LogLevel::kInfo, "{}", note);
 
   std::erase_if(top->rows, [](const TopRow& row) { return row.self == 0; });

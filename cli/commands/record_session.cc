@@ -20,10 +20,10 @@ namespace {
 constexpr Duration kShutdownGrace = std::chrono::seconds(1);
 constexpr Duration kProgressInterval = std::chrono::seconds(1);
 
-std::vector<std::string> DaemonArguments(const RecordPlan& plan, const Child* command) {
+std::vector<std::string> DaemonArguments(const RecordPlan& plan, const std::optional<Child>& command) {
   std::vector<std::string> arguments = {"--record", "--frequency", std::to_string(plan.frequency)};
   if (!plan.event.empty()) arguments.insert(arguments.end(), {"--event", plan.event});
-  if (command != nullptr) arguments.insert(arguments.end(), {"--pid", std::to_string(command->pid()), "--from-exec"});
+  if (command) arguments.insert(arguments.end(), {"--pid", std::to_string(command->pid()), "--from-exec"});
   if (plan.pid != 0) arguments.insert(arguments.end(), {"--pid", std::to_string(plan.pid)});
   if (!plan.cgroup.empty()) arguments.insert(arguments.end(), {"--cgroup", CgroupPath(plan.cgroup)});
   arguments.insert(arguments.end(), plan.settings.begin(), plan.settings.end());
@@ -65,17 +65,11 @@ Result<RecordSession> RecordSession::Start(const RecordPlan& plan) {
   auto signals = StopSignals::Catch();
   PROFD_TRY(signals);
   RecordSession session(plan, std::move(*signals));
-  if (plan.pid != 0) {
-    auto watched = WatchProcess(plan.pid);
-    PROFD_TRY(watched);
-    session.watched_ = std::move(*watched);
-  }
+  if (plan.pid != 0) PROFD_TRY(Assign(session.watched_, WatchProcess(plan.pid)));
   if (!plan.command_line.empty()) {
-    auto command = Child::Hold(plan.command_line);
-    PROFD_TRY(command);
-    session.command_ = std::make_unique<Child>(std::move(*command));
+    PROFD_TRY(Child::Hold(plan.command_line).map([&](Child&& held) { session.command_.emplace(std::move(held)); }));
   }
-  auto daemon = PrivateDaemon::Start(DaemonArguments(plan, session.command_.get()));
+  auto daemon = PrivateDaemon::Start(DaemonArguments(plan, session.command_));
   if (!daemon) return Fail("{}", InRecordsTerms(daemon.error().message));
   session.daemon_ = std::move(*daemon);
   if (session.command_) PROFD_TRY(Assign(session.descendants_, Descendants::Adopt()));

@@ -46,7 +46,7 @@ class RecordSession {
   RecordPlan plan_;
   StopSignals signals_;
   UniqueFd watched_;
-  std::unique_ptr<Child> command_;
+  std::optional<Child> command_;
   std::unique_ptr<PrivateDaemon> daemon_;
   std::optional<Descendants> descendants_;  // with a command
   bool timed_out_ = false;

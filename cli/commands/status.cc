@@ -1,5 +1,7 @@
 #include "profd/api/status.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "cli/commands/health_words.h"
@@ -19,9 +21,7 @@ std::string StatusLine(std::string_view title, std::string_view text) {
 std::string DescribeScope(const Status& status) {
   if (status.scope_pid != 0) return fmt::format("process {} and its descendants", status.scope_pid);
   if (status.scope_cgroups.empty()) return "the whole machine";
-  std::string text;
-  for (const std::string& cgroup : status.scope_cgroups) text.append(cgroup).append(", ");
-  return text + "and kernel threads";
+  return fmt::format("{}, and kernel threads", fmt::join(status.scope_cgroups, ", "));
 }
 
 std::string CollectionLines(const Status& status, const Globals& globals) {

@@ -1,7 +1,7 @@
 #include "cli/commands/top_table.h"
 
 #include <algorithm>
-#include <cctype>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "profd/base/text.h"
 #include "profd/base/units.h"
@@ -9,11 +9,7 @@
 
 namespace profd::cli::commands {
 
-std::string ColumnTitle(std::string_view name) {
-  std::string title(name);
-  std::ranges::transform(title, title.begin(), [](unsigned char c) { return std::toupper(c); });
-  return title;
-}
+std::string ColumnTitle(std::string_view name) { return boost::to_upper_copy(std::string(name)); }
 
 std::string ErrorCell(int64_t error, const Measure& measure) {
   return error == 0 ? "-" : "±" + FormatValue(error, measure);

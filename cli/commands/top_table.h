@@ -7,7 +7,6 @@
 
 namespace profd::cli::commands {
 
-// `observed` gives the column of average CPUs or threads, where it is known.
 std::string ErrorCell(int64_t error, const Measure& measure);
 std::string TopTable(const Top& top, GroupKey key, TypeChoice type);
 

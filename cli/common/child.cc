@@ -60,9 +60,7 @@ Result<Child> Child::Hold(const std::vector<std::string>& command_line, const st
     ExecWhenReleased(childs_end.get(), arguments.data());
   }
   child.pid_ = pid;
-  auto watch = WatchProcess(pid);
-  PROFD_TRY(watch);
-  child.exit_fd_ = std::move(*watch);
+  PROFD_TRY(Assign(child.exit_fd_, WatchProcess(pid)));
   return child;
 }
 

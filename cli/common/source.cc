@@ -42,9 +42,7 @@ Result<ProfileSource> ProfileSource::OpenOrStart(const Globals& globals, const s
   if (!source || !source->client_ || globals.socket_given || geteuid() != 0 || !source->client_->Absent()) {
     return source;
   }
-  auto daemon = PrivateDaemon::Start({});
-  PROFD_TRY(daemon);
-  source->private_daemon_ = std::move(*daemon);
+  PROFD_TRY(Assign(source->private_daemon_, PrivateDaemon::Start({})));
   source->client_ = source->private_daemon_->client();
   return source;
 }

@@ -15,13 +15,11 @@ Result<std::unique_ptr<Symbolizer>> Symbolizer::Create(const CollectorOptions& o
   symbols::BinaryOptions binary_options = options.binaries;
   binary_options.memory = budget::MemoryBudget(options.memory_limit);
   binary_options.wanted_exports = runtime::WantedExports(options.runtimes);
-  auto binaries = symbols::Binaries::Create(binary_options, self->names_);
-  PROFD_TRY(binaries);
-  self->binaries_ = std::move(*binaries);
-  self->user_ = std::make_unique<unwind::UserStacks>(*self->binaries_, self->names_, binary_options.memory,
-                                                     runtime::MakeRuntimes(options.runtimes, binary_options.lines));
-  self->kernel_ =
-      std::make_unique<kernel::KernelStacks>(*self->binaries_, self->names_, options.binaries.debug_directories);
+  PROFD_TRY(Assign(self->binaries_, symbols::Binaries::Create(binary_options, self->names_)));
+  self->user_ = unwind::UserStacks::Create(*self->binaries_, self->names_, binary_options.memory,
+                                           runtime::MakeRuntimes(options.runtimes, binary_options.lines));
+  self->kernel_ = kernel::KernelStacks::Create(std::string(kernel::kKallsymsPath), self->names_, self->binaries_.get(),
+                                               options.binaries.debug_directories);
   self->traces_ = std::make_unique<account::Traces>(*self->user_, *self->kernel_, self->names_);
   self->unforgettable_bytes_ = self->NameBytes();
   return self;

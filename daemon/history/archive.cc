@@ -107,9 +107,7 @@ void Archive::Append(store::WindowId id, const Profile& window, store::WindowId 
 
 Result<> Archive::AppendToMemory(store::WindowId id, const Profile& window, store::WindowId keep_whole) {
   if (!stores_.memory) {
-    Result<std::unique_ptr<store::Store>> store = store::Store::Open("", MemoryLimits());
-    PROFD_TRY(store);
-    stores_.memory = std::move(*store);
+    PROFD_TRY(Assign(stores_.memory, store::Store::Open("", MemoryLimits())));
     stores_.first_in_memory = id;
   }
   PROFD_TRY(stores_.memory->Append(id, window));

@@ -1,13 +1,12 @@
 #include "daemon/kernel/kallsyms.h"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
+#include <fstream>
 
 #include "profd/base/file.h"
-#include "profd/base/unique_fd.h"
 #include "profd/profile/dictionary.h"
 
 namespace profd::kernel {
@@ -125,26 +124,13 @@ class KallsymsBuilder {
 Result<Kallsyms> ReadKallsyms(const std::string& path, KallsymsPart part,
                               const std::vector<std::string>& debug_directories) {
   const MonoTime began = MonoNow();
-  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!file) return FailErrno(path);
-
-  // In pieces, as the whole text is several times the size of the tables.
+  // Line by line, as the whole text is several times the size of the tables.
+  std::ifstream file(path);
   KallsymsBuilder builder(part);
-  std::string buffer(64 * kKiB, '\0');
-  size_t kept = 0;
-  while (true) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), buffer.data() + kept, buffer.size() - kept));
-    if (got < 0) return FailErrno(path);
-    if (got == 0) break;
-    std::string_view text(buffer.data(), kept + got);
-    for (size_t end = text.find('\n'); end != std::string_view::npos; end = text.find('\n')) {
-      if (const auto line = ParseKallsymsLine(text.substr(0, end))) builder.Add(*line);
-      text.remove_prefix(end + 1);
-    }
-    const auto filled = static_cast<ssize_t>(kept) + got;
-    std::shift_left(buffer.begin(), buffer.begin() + filled, filled - std::ssize(text));
-    kept = text.size();
+  for (std::string text; std::getline(file, text);) {
+    if (const auto line = ParseKallsymsLine(text)) builder.Add(*line);
   }
+  if (!file.eof()) return FailErrno(path);
   Kallsyms result = std::move(builder).Finish();
   if (!debug_directories.empty()) {
     const KernelDebugFinder finder(debug_directories);

@@ -9,11 +9,13 @@ namespace {
 
 // An address that a read did not explain may be code whose event was lost.
 constexpr Duration kRetryUnexplained = std::chrono::minutes(5);
+constexpr Duration kRereadSpacing = std::chrono::seconds(10);
+constexpr int kRereadsAtOnce = 6;
 
 }  // namespace
 
 KernelCode::KernelCode(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories)
-    : rereader_(kallsyms_path, debug_directories) {
+    : read_modules_([=] { return ReadKallsyms(kallsyms_path, KallsymsPart::kModules, debug_directories); }) {
   auto kallsyms = ReadKallsyms(kallsyms_path, KallsymsPart::kAll, debug_directories);
   if (!kallsyms) {
     problem_ = kallsyms.error().message + "; under systemd, turn ProtectKernelTunables off";
@@ -47,7 +49,7 @@ void KernelCode::OnEvent(const KernelCodeEvent& event) {
   if (!event.module || !event.loaded || !problem_.empty()) return;
   // A module under test may be gone again before its first sample has left the ring.
   last_module_load_ = event.time;
-  rereader_.RequestIfIdle();
+  Reread(/*optional=*/true);
 }
 
 void KernelCode::Want(uint64_t address, MonoTime time) {
@@ -56,20 +58,39 @@ void KernelCode::Want(uint64_t address, MonoTime time) {
   if (last_reread_ && epoch < *last_reread_ && time < *last_reread_ + kRetryUnexplained) return;
   wanted_since_ = std::min(wanted_since_.value_or(time), time);
   wanted_until_ = std::max(wanted_until_, epoch);
-  rereader_.Request();
+  Reread(/*optional=*/false);
+}
+
+void KernelCode::Reread(bool optional) {
+  if (read_ != Read::kNone || (optional && paid_until_ > MonoNow() + (kRereadsAtOnce / 2 - 1) * kRereadSpacing)) return;
+  paid_until_ = std::max(paid_until_, MonoNow()) + kRereadSpacing;
+  read_ = Read::kWaiting;
+  StartDueRead();
+}
+
+void KernelCode::StartDueRead() {
+  if (read_ != Read::kWaiting) return;
+  if (const MonoTime due = paid_until_ - kRereadsAtOnce * kRereadSpacing; due > MonoNow()) return jobs_.WakeAt(due);
+  read_ = Read::kStarted;
+  jobs_.Submit(
+      [this, read = read_modules_] { return [this, kallsyms = read()]() mutable { OnReread(std::move(kallsyms)); }; });
 }
 
 void KernelCode::Poll() {
-  auto answer = rereader_.Take();
-  if (!answer) return;
-  last_reread_ = *answer ? (*answer)->began : MonoNow();
-  if (*answer && !(*answer)->hidden) loadable_.Learn(std::move(**answer));
+  jobs_.Poll();
+  StartDueRead();
+}
+
+void KernelCode::OnReread(Result<Kallsyms> kallsyms) {
+  read_ = Read::kNone;
+  last_reread_ = kallsyms ? kallsyms->began : MonoNow();
+  if (kallsyms && !kallsyms->hidden) loadable_.Learn(std::move(*kallsyms));
   if (wanted_until_ >= *last_reread_) {
     wanted_since_ = last_reread_;
-    rereader_.Request();
+    Reread(/*optional=*/false);
   } else {
     wanted_since_.reset();
-    if (last_module_load_ >= *last_reread_) rereader_.RequestIfIdle();
+    if (last_module_load_ >= *last_reread_) Reread(/*optional=*/true);
   }
 }
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "daemon/kernel/kallsyms_rereader.h"
 #include "daemon/kernel/loadable_code.h"
+#include "profd/base/blocking_jobs.h"
 
 namespace profd::kernel {
 
@@ -24,7 +24,7 @@ class KernelCode {
 
   // Says that an address which was seen at `time` will be asked for.
   void Want(uint64_t address, MonoTime time);
-  int fd() const { return rereader_.fd(); }
+  int fd() const { return jobs_.fd(); }
   void Poll();
   bool Settled(MonoTime time = MonoTime::max()) const { return !wanted_since_ || time < *wanted_since_; }
 
@@ -32,12 +32,21 @@ class KernelCode {
   size_t MemoryBytes() const { return core_.MemoryBytes() + loadable_.MemoryBytes(); }
 
  private:
+  // A few reads may come at once; after those they are spaced out, so that modules which come and go all the time cost
+  // little. An `optional` one leaves half of the few to the others. Does nothing while a read is outstanding.
+  void Reread(bool optional);
+  void StartDueRead();
+  void OnReread(Result<Kallsyms> kallsyms);
+
   KernelSymbolTable core_;
   KernelDebugFile core_debug_;
   LoadableCode loadable_;
-  KallsymsRereader rereader_;
   std::string problem_;  // why there are no names
 
+  std::function<Result<Kallsyms>()> read_modules_;
+  BlockingJobs jobs_{{.thread_name = "profd-kallsyms", .patience = std::chrono::seconds(1)}};
+  MonoTime paid_until_;  // each read moves this on by the spacing
+  enum class Read : uint8_t { kNone, kWaiting, kStarted } read_ = Read::kNone;
   MonoTime last_module_load_ = MonoTime::min();
   std::optional<MonoTime> last_reread_;      // when it began
   std::optional<MonoTime> wanted_since_;     // the earliest time that waits for a read

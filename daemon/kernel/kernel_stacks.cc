@@ -48,15 +48,68 @@ KernelSnapshot SnapshotOf(std::span<const uint64_t> key) {
           .task_state = header.task_state};
 }
 
-}  // namespace
-
-class KernelStacks::Impl {
+class NamedStacks final : public KernelStacks {
  public:
-  Impl(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories, symbols::Binaries* binaries,
-       Dictionary& names)
-      : code(kallsyms_path, debug_directories), names_(names), source_(binaries, names) {}
+  NamedStacks(const std::string& kallsyms_path, const std::vector<std::string>& debug_directories,
+              symbols::Binaries* binaries, Dictionary& names)
+      : code_(kallsyms_path, debug_directories), names_(names), source_(binaries, names) {}
 
-  KernelStackId Add(const KernelSnapshot& snapshot, std::string_view handler) {
+  KernelSymbol Find(std::string_view name) const override { return code_.core().Find(name); }
+  void OnEvent(const KernelCodeEvent& event) override { code_.OnEvent(event); }
+  KernelStackId Add(const KernelSnapshot& snapshot) override { return Intern(snapshot, {}); }
+  int fd() const override { return code_.fd(); }
+  std::vector<Feature> Features() const override { return {code_.Describe()}; }
+
+  KernelStackId AddHardirq(uint64_t handler, std::string_view name, MonoTime time) override {
+    return Intern({.time = time, .addresses = {&handler, 1}}, name.empty() ? "unknown" : name);
+  }
+
+  void Poll() override {
+    code_.Poll();
+    std::erase_if(incomplete_, [&](const auto& entry) { return !Incomplete(entry.second, entry.first); });
+  }
+
+  bool Settled(MonoTime time) const override {
+    return code_.Settled(time) && (incomplete_.empty() || incomplete_.begin()->first > time);
+  }
+
+  NamedKernelStack Name(KernelStackId id) override {
+    if (id == KernelStackId::kNone || Index(id) >= stacks_.size()) return {};
+    Stack& stack = stacks_[Index(id)];
+    if (!stack.final) {
+      const KernelStackOutline outline = Outline(id);
+      const auto frames = source_.Of(outline);
+      stack.named = {.frames = frames_[frames_.Intern(frames.value)],
+                     .context = outline.context,
+                     .interrupt = names_.Intern(outline.interrupt),
+                     .owner = names_.Intern(outline.owner),
+                     .work_function = names_.Intern(outline.work_function),
+                     .reason = outline.reason,
+                     .provisional = frames.provisional};
+      stack.final = !frames.pending && !frames.provisional && (!stack.loadable || code_.Settled());
+    }
+    return stack.named;
+  }
+
+  size_t MemoryBytes() const override {
+    return code_.MemoryBytes() + keys_.MemoryBytes() + frames_.MemoryBytes() + stacks_.capacity() * sizeof(Stack);
+  }
+
+  void ForgetNames() override {
+    keys_ = {};
+    frames_ = {};
+    incomplete_.clear();
+    stacks_ = std::vector<Stack>();
+  }
+
+ private:
+  struct Stack {
+    NamedKernelStack named;
+    bool loadable = false;
+    bool final = false;
+  };
+
+  KernelStackId Intern(const KernelSnapshot& snapshot, std::string_view handler) {
     const bool waits = snapshot.origin == StackOrigin::kWait;
     const StackKeyHeader header{.work_function = snapshot.work_function,
                                 .thread_function = snapshot.thread_function,
@@ -75,60 +128,13 @@ class KernelStacks::Impl {
     if (first) ForEachLoadable(snapshot, [&, id = timeless](uint64_t) { stacks_[Index(id)].loadable = true; });
     if (!stacks_[Index(timeless)].loadable) return first ? Watch(timeless, snapshot.time) : timeless;
 
-    key_[0] = code.EpochOf(snapshot.time).time_since_epoch().count();
+    key_[0] = code_.EpochOf(snapshot.time).time_since_epoch().count();
     const auto [id, added] = InternKey();
     if (!first && !added) return id;
     stacks_[Index(id)].loadable = true;
-    ForEachLoadable(snapshot, [&](uint64_t address) { code.Want(address, snapshot.time); });
+    ForEachLoadable(snapshot, [&](uint64_t address) { code_.Want(address, snapshot.time); });
     return Watch(id, snapshot.time);
   }
-
-  void Poll() {
-    code.Poll();
-    std::erase_if(incomplete_, [&](const auto& entry) { return !Incomplete(entry.second, entry.first); });
-  }
-
-  bool Settled(MonoTime time) const {
-    return code.Settled(time) && (incomplete_.empty() || incomplete_.begin()->first > time);
-  }
-
-  NamedKernelStack Name(KernelStackId id) {
-    if (id == KernelStackId::kNone || Index(id) >= stacks_.size()) return {};
-    Stack& stack = stacks_[Index(id)];
-    if (!stack.final) {
-      const KernelStackOutline outline = Outline(id);
-      const auto frames = source_.Of(outline);
-      stack.named = {.frames = frames_[frames_.Intern(frames.value)],
-                     .context = outline.context,
-                     .interrupt = names_.Intern(outline.interrupt),
-                     .owner = names_.Intern(outline.owner),
-                     .work_function = names_.Intern(outline.work_function),
-                     .reason = outline.reason,
-                     .provisional = frames.provisional};
-      stack.final = !frames.pending && !frames.provisional && (!stack.loadable || code.Settled());
-    }
-    return stack.named;
-  }
-
-  size_t MemoryBytes() const {
-    return code.MemoryBytes() + keys_.MemoryBytes() + frames_.MemoryBytes() + stacks_.capacity() * sizeof(Stack);
-  }
-
-  void ForgetNames() {
-    keys_ = {};
-    frames_ = {};
-    incomplete_.clear();
-    stacks_ = std::vector<Stack>();
-  }
-
-  KernelCode code;
-
- private:
-  struct Stack {
-    NamedKernelStack named;
-    bool loadable = false;
-    bool final = false;
-  };
 
   std::pair<KernelStackId, bool> InternKey() {
     const KernelStackId id = keys_.Intern(key_);
@@ -140,15 +146,15 @@ class KernelStacks::Impl {
   template <typename Visit>
   void ForEachLoadable(const KernelSnapshot& snapshot, Visit visit) const {
     const auto check = [&](uint64_t address) {
-      if (address != 0 && !code.InCore(address)) visit(address);
+      if (address != 0 && !code_.InCore(address)) visit(address);
     };
-    std::ranges::for_each(snapshot.addresses.subspan(CountHookFrames(code, snapshot)), check);
+    std::ranges::for_each(snapshot.addresses.subspan(CountHookFrames(code_, snapshot)), check);
     check(snapshot.work_function);
     check(snapshot.thread_function);
   }
 
   KernelStackOutline OutlineHandler(const KernelSnapshot& snapshot, std::string_view name) const {
-    KernelLocation handler = code.At(snapshot.addresses.front(), snapshot.time);
+    KernelLocation handler = code_.At(snapshot.addresses.front(), snapshot.time);
     handler.function = WithoutCompilerSuffix(handler.function);
     KernelStackOutline outline{.context = Context::kHardirq, .interrupt = std::string(name), .owner = kKernelModule};
     if (snapshot.addresses.front() != 0) {
@@ -162,13 +168,13 @@ class KernelStacks::Impl {
   KernelStackOutline Outline(KernelStackId id) const {
     const std::span<const uint64_t> key = keys_[id];
     const StringId handler = HeaderOf(key).handler;
-    return handler == StringId::kEmpty ? OutlineStack(code, SnapshotOf(key))
+    return handler == StringId::kEmpty ? OutlineStack(code_, SnapshotOf(key))
                                        : OutlineHandler(SnapshotOf(key), names_[handler]);
   }
 
   // Also asks for the debug information of a new stack, which has then usually come by the time that it is named.
   bool Incomplete(KernelStackId id, MonoTime added) {
-    return (stacks_[Index(id)].loadable && !code.Settled(added)) || source_.Of(Outline(id)).pending;
+    return (stacks_[Index(id)].loadable && !code_.Settled(added)) || source_.Of(Outline(id)).pending;
   }
 
   KernelStackId Watch(KernelStackId id, MonoTime time) {
@@ -176,6 +182,7 @@ class KernelStacks::Impl {
     return id;
   }
 
+  KernelCode code_;
   Dictionary& names_;
   KernelSourceFrames source_;
   std::multimap<MonoTime, KernelStackId> incomplete_;  // by when they were added
@@ -185,27 +192,12 @@ class KernelStacks::Impl {
   std::vector<uint64_t> key_;
 };
 
-KernelStacks::KernelStacks(symbols::Binaries& binaries, Dictionary& names,
-                           const std::vector<std::string>& debug_directories)
-    : impl_(std::make_unique<Impl>(std::string(kKallsymsPath), debug_directories, &binaries, names)) {}
-KernelStacks::KernelStacks(const std::string& kallsyms_path, Dictionary& names)
-    : impl_(std::make_unique<Impl>(kallsyms_path, std::vector<std::string>(), nullptr, names)) {}
-KernelStacks::~KernelStacks() = default;
+}  // namespace
 
-KernelSymbol KernelStacks::Find(std::string_view name) const { return impl_->code.core().Find(name); }
-void KernelStacks::OnEvent(const KernelCodeEvent& event) { impl_->code.OnEvent(event); }
-KernelStackId KernelStacks::Add(const KernelSnapshot& snapshot) { return impl_->Add(snapshot, {}); }
-
-KernelStackId KernelStacks::AddHardirq(uint64_t handler, std::string_view name, MonoTime time) {
-  return impl_->Add({.time = time, .addresses = {&handler, 1}}, name.empty() ? "unknown" : name);
+std::unique_ptr<KernelStacks> KernelStacks::Create(const std::string& kallsyms_path, Dictionary& names,
+                                                   symbols::Binaries* binaries,
+                                                   const std::vector<std::string>& debug_directories) {
+  return std::make_unique<NamedStacks>(kallsyms_path, debug_directories, binaries, names);
 }
-
-int KernelStacks::fd() const { return impl_->code.fd(); }
-void KernelStacks::Poll() { impl_->Poll(); }
-bool KernelStacks::Settled(MonoTime time) const { return impl_->Settled(time); }
-NamedKernelStack KernelStacks::Name(KernelStackId id) { return impl_->Name(id); }
-std::vector<Feature> KernelStacks::Features() const { return {impl_->code.Describe()}; }
-size_t KernelStacks::MemoryBytes() const { return impl_->MemoryBytes(); }
-void KernelStacks::ForgetNames() { impl_->ForgetNames(); }
 
 }  // namespace profd::kernel

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "daemon/kernel/symbol_table.h"
+#include "daemon/kernel/kallsyms.h"
 #include "daemon/symbols/binaries.h"
 #include "profd/api/health.h"
 #include "profd/profile/sample.h"
@@ -58,42 +58,37 @@ struct KernelCodeEvent {
   std::string_view name;
 };
 
-// Names kernel stacks. For the collector's thread alone, which only the constructor blocks.
+// Names kernel stacks. For the collector's thread alone, which only Create blocks.
 class KernelStacks {
  public:
-  // Frames go into `names`. Both outlive this object.
-  KernelStacks(symbols::Binaries& binaries, Dictionary& names,
-               const std::vector<std::string>& debug_directories = symbols::BinaryOptions().debug_directories);
-  // Without debug information, and from a file in the format of /proc/kallsyms.
-  KernelStacks(const std::string& kallsyms_path, Dictionary& names);
-  ~KernelStacks();
+  // Frames go into `names`. Both outlive this object. Without `binaries` there is no debug information.
+  static std::unique_ptr<KernelStacks> Create(const std::string& kallsyms_path, Dictionary& names,
+                                              symbols::Binaries* binaries = nullptr,
+                                              const std::vector<std::string>& debug_directories = {});
+  virtual ~KernelStacks() = default;
 
   // A function of the core kernel by its name, also where the compiler added a suffix such as ".isra.0",
   // or a section mark such as "__irqentry_text_start". The name is empty if there is none.
-  KernelSymbol Find(std::string_view name) const;
+  virtual KernelSymbol Find(std::string_view name) const = 0;
 
-  void OnEvent(const KernelCodeEvent& event);
-  KernelStackId Add(const KernelSnapshot& snapshot);
+  virtual void OnEvent(const KernelCodeEvent& event) = 0;
+  virtual KernelStackId Add(const KernelSnapshot& snapshot) = 0;
   // A stack of one hard-interrupt handler, for time that was measured and not sampled.
-  KernelStackId AddHardirq(uint64_t handler, std::string_view name, MonoTime time);
+  virtual KernelStackId AddHardirq(uint64_t handler, std::string_view name, MonoTime time) = 0;
 
   // Call Poll when fd() is readable, and after Binaries::Poll.
-  int fd() const;
-  void Poll();
+  virtual int fd() const = 0;
+  virtual void Poll() = 0;
   // Whether every stack that was added up to `time` can be named.
-  bool Settled(MonoTime time) const;
+  virtual bool Settled(MonoTime time) const = 0;
 
   // Valid until the next call on this object.
-  NamedKernelStack Name(KernelStackId id);
+  virtual NamedKernelStack Name(KernelStackId id) = 0;
 
-  std::vector<Feature> Features() const;
-  size_t MemoryBytes() const;
+  virtual std::vector<Feature> Features() const = 0;
+  virtual size_t MemoryBytes() const = 0;
   // Every KernelStackId dies, and the dictionary is about to be emptied.
-  void ForgetNames();
-
- private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  virtual void ForgetNames() = 0;
 };
 
 // The pool that a kernel thread belongs to: "kworker" for "kworker/u8:1", "ksoftirqd" for "ksoftirqd/3".

@@ -12,13 +12,12 @@ constexpr Duration kWaitForInlinedFrames = std::chrono::seconds(2);
 constexpr Duration kWaitForLines = std::chrono::seconds(5);
 constexpr size_t kMaxKernelSymbolSize = 512;
 
-}  // namespace
-
-class Binaries::Impl : public KnownFiles {
+// Answers from what is known of each file, and asks for the rest.
+class Lookups final : public KnownFiles {
  public:
   using KnownFiles::KnownFiles;
 
-  Lookup<const elf::UnwindRule*> RuleAt(BinaryId id, uint64_t offset) {
+  Lookup<const elf::UnwindRule*> RuleAt(BinaryId id, uint64_t offset) override {
     KnownFile* file = Use(id);
     if (file == nullptr) return {.pending = WasForgotten(id), .wants_mapping = WasForgotten(id)};
     if (const auto* rule = file->answers.rules.Find(offset)) return {.value = *rule};
@@ -29,7 +28,7 @@ class Binaries::Impl : public KnownFiles {
     return {.pending = pending, .wants_mapping = !file->held, .provisional = file->tables.waiting_since != MonoTime()};
   }
 
-  Lookup<std::span<const FrameId>> FramesAt(BinaryId id, uint64_t offset) {
+  Lookup<std::span<const FrameId>> FramesAt(BinaryId id, uint64_t offset) override {
     KnownFile* file = Use(id);
     if (file == nullptr) {
       return {.value = cache().Unnamed("[unknown]", "", offset),
@@ -57,7 +56,7 @@ class Binaries::Impl : public KnownFiles {
   }
 
   Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId id, std::string_view module, std::string_view symbol,
-                                                  uint64_t offset) {
+                                                  uint64_t offset) override {
     KnownFile* file = Use(id);
     if (file == nullptr || symbol.size() > kMaxKernelSymbolSize) return {};
     const KernelPosition position(symbol, offset);
@@ -68,7 +67,17 @@ class Binaries::Impl : public KnownFiles {
             .provisional = SourceMayCome(*file)};
   }
 
-  BinaryReport Report(BinaryId id) const {
+  void FindFramelessRule(std::string code, uint64_t offset, RuleCallback answer) override {
+    pool().AskAboutCode({.kind = reader::Request::Kind::kFramelessRule, .text = std::move(code), .positions = {offset}},
+                        std::move(answer));
+  }
+
+  std::shared_ptr<const elf::Exports> ExportsOf(BinaryId id) const override {
+    const KnownFile* file = Find(id);
+    return file != nullptr ? file->exports : nullptr;
+  }
+
+  BinaryReport Report(BinaryId id) const override {
     const KnownFile* file = Find(id);
     if (file == nullptr) return {};
     reader::Flaw flaw = file->tables.flaw == reader::Flaw::kNone ? file->source.flaw : file->tables.flaw;
@@ -108,52 +117,12 @@ class Binaries::Impl : public KnownFiles {
   }
 };
 
+}  // namespace
+
 Result<std::unique_ptr<Binaries>> Binaries::Create(BinaryOptions options, Dictionary& names) {
-  auto impl = std::make_unique<Impl>(std::move(options), names);
-  if (!impl->usable()) return FailErrno("preparing to read binaries");
-  return std::unique_ptr<Binaries>(new Binaries(std::move(impl)));
+  auto binaries = std::make_unique<Lookups>(std::move(options), names);
+  if (!binaries->usable()) return FailErrno("preparing to read binaries");
+  return binaries;
 }
-
-Binaries::Binaries(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-Binaries::~Binaries() = default;
-
-BinaryId Binaries::Open(const MappedFile& file) { return impl_->Open(file); }
-void Binaries::Offer(BinaryId binary, const MappedFile& file) { impl_->Offer(binary, file); }
-
-Lookup<const elf::UnwindRule*> Binaries::RuleAt(BinaryId binary, uint64_t file_offset) {
-  return impl_->RuleAt(binary, file_offset);
-}
-
-Lookup<std::span<const FrameId>> Binaries::FramesAt(BinaryId binary, uint64_t file_offset) {
-  return impl_->FramesAt(binary, file_offset);
-}
-
-std::shared_ptr<const elf::Exports> Binaries::ExportsOf(BinaryId binary) const {
-  const KnownFile* file = impl_->Find(binary);
-  return file != nullptr ? file->exports : nullptr;
-}
-
-BinaryId Binaries::OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id) {
-  return impl_->OpenKernelDebugFile(paths, build_id);
-}
-
-Lookup<std::span<const FrameId>> Binaries::KernelFramesAt(BinaryId binary, std::string_view module,
-                                                          std::string_view symbol, uint64_t offset) {
-  return impl_->KernelFramesAt(binary, module, symbol, offset);
-}
-
-void Binaries::FindFramelessRule(std::string code, uint64_t offset, RuleCallback answer) {
-  impl_->pool().AskAboutCode(
-      {.kind = reader::Request::Kind::kFramelessRule, .text = std::move(code), .positions = {offset}},
-      std::move(answer));
-}
-
-int Binaries::fd() const { return impl_->fd(); }
-void Binaries::Poll(MonoTime now) { impl_->Poll(now); }
-void Binaries::Flush() { impl_->Flush(); }
-BinaryReport Binaries::Report(BinaryId binary) const { return impl_->Report(binary); }
-ReaderUsage Binaries::Usage() const { return impl_->Usage(); }
-size_t Binaries::MemoryBytes() const { return impl_->MemoryBytes(); }
-void Binaries::ForgetNames() { impl_->cache().ForgetCollectorNames(); }
 
 }  // namespace profd::symbols

@@ -71,52 +71,47 @@ struct ReaderUsage {
 };
 
 // Unwind rules and names from other people's files: a cache in front of unprivileged reader processes.
-// For the collector's thread alone, which no call ever blocks. Nothing stays pending past a deadline.
+// For the collector's thread alone, which no call ever blocks. No question stays pending past a deadline.
 class Binaries {
  public:
   // Frames go into `names`, which outlives this object.
   static Result<std::unique_ptr<Binaries>> Create(BinaryOptions options, Dictionary& names);
-  ~Binaries();
+  virtual ~Binaries() = default;
 
   // Call once for each mapping, and keep the answer. Starts opening the file unless it is known to be one that is open.
-  BinaryId Open(const MappedFile& file);
+  virtual BinaryId Open(const MappedFile& file) = 0;
 
   // Names a process through which a file can be opened again, even if it has been deleted.
-  void Offer(BinaryId binary, const MappedFile& file);
+  virtual void Offer(BinaryId binary, const MappedFile& file) = 0;
 
   // Null if the file has no rule there. The rule is valid until the next Poll.
-  Lookup<const elf::UnwindRule*> RuleAt(BinaryId binary, uint64_t file_offset);
+  virtual Lookup<const elf::UnwindRule*> RuleAt(BinaryId binary, uint64_t file_offset) = 0;
   // Innermost first, and never empty: while pending, the best that is known; with no name, one unnamed frame.
   // Valid until the next call on this object.
-  Lookup<std::span<const FrameId>> FramesAt(BinaryId binary, uint64_t file_offset);
+  virtual Lookup<std::span<const FrameId>> FramesAt(BinaryId binary, uint64_t file_offset) = 0;
 
   // Has a reader run elf::RuleOfFramelessCode. A later Poll or Flush calls `answer`.
-  void FindFramelessRule(std::string code, uint64_t offset, RuleCallback answer);
+  virtual void FindFramelessRule(std::string code, uint64_t offset, RuleCallback answer) = 0;
 
   // Null if the file has none of the wanted ones. They come with its first rule or name.
-  std::shared_ptr<const elf::Exports> ExportsOf(BinaryId binary) const;
+  virtual std::shared_ptr<const elf::Exports> ExportsOf(BinaryId binary) const = 0;
 
   // The first of `paths` that is a vmlinux or a module with this build ID, given in hexadecimal.
-  BinaryId OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id);
+  virtual BinaryId OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id) = 0;
   // Innermost first, ending in `symbol` itself. Empty if the file says nothing. Valid until the next call.
-  Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId binary, std::string_view module, std::string_view symbol,
-                                                  uint64_t offset);
+  virtual Lookup<std::span<const FrameId>> KernelFramesAt(BinaryId binary, std::string_view module,
+                                                          std::string_view symbol, uint64_t offset) = 0;
 
   // Call Poll when fd() is readable, and about once a second. Flush sends the questions asked since the last one.
-  int fd() const;
-  void Poll(MonoTime now);
-  void Flush();
+  virtual int fd() const = 0;
+  virtual void Poll(MonoTime now) = 0;
+  virtual void Flush() = 0;
 
-  BinaryReport Report(BinaryId binary) const;
-  ReaderUsage Usage() const;
-  size_t MemoryBytes() const;
+  virtual BinaryReport Report(BinaryId binary) const = 0;
+  virtual ReaderUsage Usage() const = 0;
+  virtual size_t MemoryBytes() const = 0;
   // The dictionary is about to be emptied.
-  void ForgetNames();
-
- private:
-  class Impl;
-  explicit Binaries(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl> impl_;
+  virtual void ForgetNames() = 0;
 };
 
 }  // namespace profd::symbols

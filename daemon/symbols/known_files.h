@@ -11,16 +11,24 @@
 namespace profd::symbols {
 
 // The life of each file: it is recognised, opened, asked about, closed when idle, and forgotten when memory is short.
-class KnownFiles {
+class KnownFiles : public Binaries {
  public:
   KnownFiles(BinaryOptions options, Dictionary& names);
   bool usable() const { return wakeups_.usable(); }
-  const BinaryOptions& options() const { return options_; }
 
-  BinaryId Open(const MappedFile& mapping);
-  BinaryId OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id);
-  void Offer(BinaryId id, const MappedFile& mapping);
+  BinaryId Open(const MappedFile& mapping) override;
+  BinaryId OpenKernelDebugFile(const std::vector<std::string>& paths, std::string_view build_id) override;
+  void Offer(BinaryId id, const MappedFile& mapping) override;
 
+  int fd() const override { return wakeups_.fd(); }
+  void Poll(MonoTime now) override;
+  void Flush() override;
+
+  ReaderUsage Usage() const override { return pool_.Usage(); }
+  size_t MemoryBytes() const override { return cache_.MemoryBytes() + file_bytes_; }
+  void ForgetNames() override { cache_.ForgetCollectorNames(); }
+
+ protected:
   KnownFile* Find(BinaryId id) const {
     const auto found = files_.find(id);
     return found == files_.end() ? nullptr : found->second.get();
@@ -29,15 +37,10 @@ class KnownFiles {
   // Whether `questions` may take another. If so, the next Flush sends it.
   bool Admit(BinaryId id, KnownFile& file, KnownFile::Questions& questions);
 
-  int fd() const { return wakeups_.fd(); }
-  void Poll(MonoTime now);
-  void Flush();
-
+  const BinaryOptions& options() const { return options_; }
   MonoTime now() const { return now_; }  // of the last Poll
   AnswerCache& cache() { return cache_; }
   ReaderPool& pool() { return pool_; }
-  ReaderUsage Usage() const { return pool_.Usage(); }
-  size_t MemoryBytes() const { return cache_.MemoryBytes() + file_bytes_; }
 
  private:
   struct Opened;

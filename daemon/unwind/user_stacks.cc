@@ -14,13 +14,11 @@ namespace profd::unwind {
 namespace {
 
 constexpr Duration kLongestWait = std::chrono::seconds(10);
-// Enough for 60,000 mappings, or for the first copies of a few thousand threads.
 
-}  // namespace
-
-class UserStacks::Impl {
+class Unwinder final : public UserStacks {
  public:
-  Impl(symbols::Binaries& binaries, Dictionary& names, budget::MemoryBudget memory, const Runtimes::Factory& runtimes)
+  Unwinder(symbols::Binaries& binaries, Dictionary& names, budget::MemoryBudget memory,
+           const Runtimes::Factory& runtimes)
       : binaries_(binaries),
         names_(names),
         waiting_limit_(memory.For(budget::Use::kWaitingCopies)),
@@ -31,7 +29,7 @@ class UserStacks::Impl {
         sites_(binaries, names, *runtimes_),
         gaps_(binaries, sites_, *runtimes_) {}
 
-  void OnEvent(const process::ProcessEvent& event) {
+  void OnEvent(const process::ProcessEvent& event) override {
     if (std::holds_alternative<process::ExitEvent>(event.what)) thread_names_.OnExit(event.tid, event.time);
     process::RunningProgram* program = processes_.OnEvent(event);
     if (program == nullptr || !program->in_scope()) return;
@@ -43,12 +41,12 @@ class UserStacks::Impl {
     }
   }
 
-  void ForgetBefore(MonoTime time) {
+  void ForgetBefore(MonoTime time) override {
     for (const auto& [id, copy] : waiting_) time = std::min(time, copy.snapshot().time);
     processes_.ForgetBefore(time);
   }
 
-  UserStackId Add(const UserSnapshot& snapshot) {
+  UserStackId Add(const UserSnapshot& snapshot) override {
     const std::shared_ptr<process::RunningProgram> program =
         processes_.Observe(snapshot.pid, snapshot.tid, snapshot.time);
     if (!program) return stacks_.Intern({}, WhyUnknown(snapshot));
@@ -64,11 +62,11 @@ class UserStacks::Impl {
     return stacks_.Intern(stack_, walk_.cut == Cut::kWaiting ? Cut::kQueueFull : walk_.cut);
   }
 
-  Runtimes& runtimes() { return *runtimes_; }
-  const ThreadNames& thread_names() const { return thread_names_; }
-  int fd() const { return jobs_.fd(); }
+  Runtimes& runtimes() override { return *runtimes_; }
+  const ThreadNames& thread_names() const override { return thread_names_; }
+  int fd() const override { return jobs_.fd(); }
 
-  void Poll(MonoTime now) {
+  void Poll(MonoTime now) override {
     jobs_.Poll(now);
     for (auto entry = waiting_.begin(); entry != waiting_.end();) {
       if (Retry(entry->second, now)) {
@@ -84,14 +82,14 @@ class UserStacks::Impl {
     processes_.Tidy(now);
   }
 
-  bool Settled(MonoTime time) const {
+  bool Settled(MonoTime time) const override {
     const auto due = [&](const auto& entry) { return entry.second.snapshot().time <= time; };
     return std::ranges::none_of(waiting_, due) && sites_.Settled(time);
   }
 
-  bool Congested() const { return waiting_bytes_ > waiting_limit_ / 2; }
+  bool Congested() const override { return waiting_bytes_ > waiting_limit_ / 2; }
 
-  NamedUserStack Name(UserStackId id) {
+  NamedUserStack Name(UserStackId id) override {
     if (const auto found = waiting_.find(id); found != waiting_.end()) {
       Unwind(found->second.program, found->second.snapshot());
       Record(id, found->second);
@@ -113,19 +111,19 @@ class UserStacks::Impl {
     return named;
   }
 
-  void CountSamples(UserStackId id, int64_t samples) {
+  void CountSamples(UserStackId id, int64_t samples) override {
     stacks_.CopySites(id, stack_);
     gaps_.Count(stack_, stacks_.cut(id), samples);
   }
 
-  std::vector<BinaryGap> Gaps() const { return gaps_.Gaps(); }
+  std::vector<BinaryGap> Gaps() const override { return gaps_.Gaps(); }
 
-  size_t MemoryBytes() const {
+  size_t MemoryBytes() const override {
     return processes_.MemoryBytes() + sites_.MemoryBytes() + stacks_.MemoryBytes() + gaps_.MemoryBytes() +
            frameless_.MemoryBytes();
   }
 
-  void ForgetNames() {
+  void ForgetNames() override {
     waiting_.clear();
     waiting_bytes_ = 0;
     stacks_ = StackTable();
@@ -204,24 +202,11 @@ class UserStacks::Impl {
   std::vector<FrameId> frames_;
 };
 
-UserStacks::UserStacks(symbols::Binaries& binaries, Dictionary& names, budget::MemoryBudget memory,
-                       const Runtimes::Factory& runtimes)
-    : impl_(std::make_unique<Impl>(binaries, names, memory, runtimes)) {}
-UserStacks::~UserStacks() = default;
+}  // namespace
 
-void UserStacks::OnEvent(const process::ProcessEvent& event) { impl_->OnEvent(event); }
-void UserStacks::ForgetBefore(MonoTime time) { impl_->ForgetBefore(time); }
-UserStackId UserStacks::Add(const UserSnapshot& snapshot) { return impl_->Add(snapshot); }
-Runtimes& UserStacks::runtimes() { return impl_->runtimes(); }
-const ThreadNames& UserStacks::thread_names() const { return impl_->thread_names(); }
-int UserStacks::fd() const { return impl_->fd(); }
-void UserStacks::Poll(MonoTime now) { impl_->Poll(now); }
-bool UserStacks::Settled(MonoTime time) const { return impl_->Settled(time); }
-bool UserStacks::Congested() const { return impl_->Congested(); }
-NamedUserStack UserStacks::Name(UserStackId id) { return impl_->Name(id); }
-void UserStacks::CountSamples(UserStackId id, int64_t samples) { impl_->CountSamples(id, samples); }
-std::vector<BinaryGap> UserStacks::Gaps() const { return impl_->Gaps(); }
-size_t UserStacks::MemoryBytes() const { return impl_->MemoryBytes(); }
-void UserStacks::ForgetNames() { impl_->ForgetNames(); }
+std::unique_ptr<UserStacks> UserStacks::Create(symbols::Binaries& binaries, Dictionary& names,
+                                               budget::MemoryBudget memory, const Runtimes::Factory& runtimes) {
+  return std::make_unique<Unwinder>(binaries, names, memory, runtimes);
+}
 
 }  // namespace profd::unwind

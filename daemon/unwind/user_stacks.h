@@ -29,46 +29,42 @@ struct NamedUserStack {
 class UserStacks {
  public:
   // Frames go into `names`. Both outlive this object.
-  UserStacks(symbols::Binaries& binaries, Dictionary& names, budget::MemoryBudget memory,
-             const Runtimes::Factory& runtimes);
-  ~UserStacks();
+  static std::unique_ptr<UserStacks> Create(symbols::Binaries& binaries, Dictionary& names, budget::MemoryBudget memory,
+                                            const Runtimes::Factory& runtimes);
+  virtual ~UserStacks() = default;
 
-  Runtimes& runtimes();
-  const ThreadNames& thread_names() const;
+  virtual Runtimes& runtimes() = 0;
+  virtual const ThreadNames& thread_names() const = 0;
 
   // Events come in order of time, and before any snapshot that is later than they are.
   // A snapshot can come after events that are later than it is.
-  void OnEvent(const process::ProcessEvent& event);
+  virtual void OnEvent(const process::ProcessEvent& event) = 0;
   // No snapshot from before `time` will be added any more.
-  void ForgetBefore(MonoTime time);
+  virtual void ForgetBefore(MonoTime time) = 0;
 
   // Equal stacks get equal ids when all that they need is cached. Otherwise the copy waits, within a bound.
-  UserStackId Add(const UserSnapshot& snapshot);
+  virtual UserStackId Add(const UserSnapshot& snapshot) = 0;
 
   // Call Poll when fd() is readable, after Binaries::Poll, and about once a second, then call Binaries::Flush.
   // Every event from before `now` must have been delivered.
-  int fd() const;
-  void Poll(MonoTime now);
+  virtual int fd() const = 0;
+  virtual void Poll(MonoTime now) = 0;
 
   // Whether every stack that was added up to `time` is unwound and named.
-  bool Settled(MonoTime time) const;
+  virtual bool Settled(MonoTime time) const = 0;
   // Whether so many copies wait that a sweep should pause.
-  bool Congested() const;
+  virtual bool Congested() const = 0;
 
   // The best that is known now; a later call can know more. Valid until the next call on this object.
-  NamedUserStack Name(UserStackId id);
+  virtual NamedUserStack Name(UserStackId id) = 0;
   // Counts samples of this stack towards Gaps().
-  void CountSamples(UserStackId id, int64_t samples);
-  std::vector<BinaryGap> Gaps() const;
+  virtual void CountSamples(UserStackId id, int64_t samples) = 0;
+  virtual std::vector<BinaryGap> Gaps() const = 0;
 
   // Without the copies that wait, which have a bound of their own.
-  size_t MemoryBytes() const;
+  virtual size_t MemoryBytes() const = 0;
   // Every UserStackId dies, and the dictionary is about to be emptied. Processes and mappings stay.
-  void ForgetNames();
-
- private:
-  class Impl;
-  std::unique_ptr<Impl> impl_;
+  virtual void ForgetNames() = 0;
 };
 
 }  // namespace profd::unwind

@@ -85,14 +85,14 @@ std::string RebuiltNote(const std::vector<std::string>& files) {
       fmt::join(files, ", "));
 }
 
-Result<Scaling> PrepareToCompare(Profile& before, Profile& after, const Selection& selection, bool scaled) {
+Result<Scaling> PrepareToCompare(Profile& before, Profile& after, const Selection& selection) {
   const Result<Top> old_top = ComputeTop(before, {}, selection);
   PROFD_TRY(old_top);
   const Result<Top> new_top = ComputeTop(after, {}, selection);
   PROFD_TRY(new_top);
   const std::vector<std::string> files = RebuiltFiles(*old_top, *new_top);
   for (Profile* side : {&before, &after}) MergeUnnamedCode(*side, files);
-  Result<Scaling> scaling = scaled ? ScaleBaseline(*old_top, *new_top) : NoScaling(*old_top, *new_top);
+  Result<Scaling> scaling = ScaleBaseline(*old_top, *new_top);
   if (scaling && !files.empty()) scaling->explanation += " " + RebuiltNote(files);
   return scaling;
 }

@@ -137,9 +137,4 @@ BareCode::BareCode(const ElfFile& file, const FunctionStarts& starts, const std:
   rows_.shrink_to_fit();
 }
 
-const WalkedRow* BareCode::Find(uint64_t address) const {
-  const auto after = std::ranges::upper_bound(rows_, address, {}, [](const WalkedRow& row) { return row.range.start; });
-  return after != rows_.begin() && std::prev(after)->range.Contains(address) ? &*std::prev(after) : nullptr;
-}
-
 }  // namespace profd::elf

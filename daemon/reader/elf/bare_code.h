@@ -26,7 +26,7 @@ class BareCode {
   // Covers `starts` and all that they reach, but for the code that `has_rules` claims.
   BareCode(const ElfFile& file, const FunctionStarts& starts, const std::function<bool(uint64_t)>& has_rules);
 
-  const WalkedRow* Find(uint64_t address) const;
+  const WalkedRow* Find(uint64_t address) const { return RowHolding(rows_, address); }
   const std::vector<WalkedRow>& rows() const { return rows_; }
 
  private:

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <initializer_list>
 #include <string_view>
+#include <vector>
 
 namespace profd::elf {
 
@@ -60,5 +61,12 @@ struct AddressRange {
     return {std::max(start, other.start), std::min(end, other.end)};
   }
 };
+
+// Of rows that are sorted by the start of their `range`, the one that holds `address`, or null.
+template <typename Row>
+const Row* RowHolding(const std::vector<Row>& rows, uint64_t address) {
+  const auto after = std::ranges::upper_bound(rows, address, {}, [](const Row& row) { return row.range.start; });
+  return after != rows.begin() && std::prev(after)->range.Contains(address) ? &*std::prev(after) : nullptr;
+}
 
 }  // namespace profd::elf

@@ -93,17 +93,11 @@ void FunctionBounds::Scan(std::string_view section, uint64_t address, bool eh_fr
 size_t FunctionBounds::size() const { return table_.size() / kSearchEntrySize + scanned_.size(); }
 
 std::optional<AddressRange> FunctionBounds::Find(uint64_t address) const {
-  size_t low = 0;
-  for (size_t high = size(); low < high;) {
-    const size_t middle = (low + high) / 2;
-    const uint64_t start =
-        table_.empty() ? scanned_[middle].start : table_base_ + LoadAt<int32_t>(table_, middle * kSearchEntrySize);
-    if (start <= address) {
-      low = middle + 1;
-    } else {
-      high = middle;
-    }
-  }
+  const auto start_of = [&](size_t index) -> uint64_t {
+    return table_.empty() ? scanned_[index].start : table_base_ + LoadAt<int32_t>(table_, index * kSearchEntrySize);
+  };
+  const auto indexes = std::views::iota(size_t{0}, size());
+  const size_t low = std::ranges::upper_bound(indexes, address, {}, start_of) - indexes.begin();
   if (low == 0) return std::nullopt;
   const std::optional<AddressRange> found = table_.empty() ? scanned_[low - 1] : TableEntry(low - 1);
   return found && found->Contains(address) ? found : std::nullopt;

@@ -85,11 +85,6 @@ void SourceTable::Open() {
   if (dwarf_ && shared_) dwarf_setalt(dwarf_.get(), shared_.get());
 }
 
-const SourceTable::Span* SourceTable::SpanAt(const std::vector<Span>& sorted, uint64_t address) {
-  const auto after = std::ranges::upper_bound(sorted, address, {}, [](const Span& span) { return span.range.start; });
-  return after != sorted.begin() && std::prev(after)->range.Contains(address) ? &*std::prev(after) : nullptr;
-}
-
 std::vector<AddressRange> SourceTable::CodeOf(Dwarf_Die* die) const {
   std::vector<AddressRange> code;
   Dwarf_Addr base = 0;
@@ -198,8 +193,8 @@ SourceRow SourceTable::RowAt(uint64_t address, AddressRange function) {
 }
 
 std::vector<SourceRow> SourceTable::RowsAt(uint64_t address) {
-  const Span* unit = SpanAt(units_, address);
-  const Span* function = unit == nullptr ? nullptr : SpanAt(FunctionsOf(unit->owner), address);
+  const Span* unit = RowHolding(units_, address);
+  const Span* function = unit == nullptr ? nullptr : RowHolding(FunctionsOf(unit->owner), address);
   if (function == nullptr) {
     // Assembly has lines but no functions.
     Dwarf_Die die;
@@ -222,7 +217,7 @@ void SourceTable::ForEachFunction(const std::function<bool(const Span&)>& visit)
   for (const Dwarf_Off unit : units) {
     if (++count % kUnitsBetweenOpenings == 0) Open();
     for (const Span& function : FunctionsOf(unit)) {
-      const Span* owner = SpanAt(units_, function.range.start);
+      const Span* owner = RowHolding(units_, function.range.start);
       if (owner == nullptr || owner->owner != unit) continue;
       ReadFunction(function.owner);
       if (!visit(function)) return;

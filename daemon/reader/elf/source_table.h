@@ -37,7 +37,6 @@ class SourceTable {
     size_t caller = 0;
   };
 
-  static const Span* SpanAt(const std::vector<Span>& sorted, uint64_t address);
   std::vector<AddressRange> CodeOf(Dwarf_Die* die) const;
   void Open();
   void IndexUnits();

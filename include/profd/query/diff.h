@@ -27,7 +27,7 @@ int64_t Scaled(int64_t value, double factor);
 std::vector<std::string> RebuiltFiles(const Top& before, const Top& after);
 std::string RebuiltNote(const std::vector<std::string>& files);
 // Makes two selected profiles fit to be drawn as one.
-Result<Scaling> PrepareToCompare(Profile& before, Profile& after, const Selection& selection, bool scaled = true);
+Result<Scaling> PrepareToCompare(Profile& before, Profile& after, const Selection& selection);
 
 // The values from before are scaled.
 struct DiffRow {

@@ -30,9 +30,9 @@ class LoadedCode : public sampler::RecordSink {
 TEST(OwnCode, TheSamplersProgramsAreKnownWithoutReadingKallsyms) {
   PROFD_REQUIRE_BPF();
   Dictionary names;
-  const kernel::KernelStacks kernel("/proc/kallsyms", names);
+  const auto kernel = kernel::KernelStacks::Create("/proc/kallsyms", names);
   LoadedCode loaded;
-  const auto sampler = sampler::Sampler::Start({.scope = {.pid = getpid()}}, kernel, 0, loaded);
+  const auto sampler = sampler::Sampler::Start({.scope = {.pid = getpid()}}, *kernel, 0, loaded);
   ASSERT_TRUE(sampler) << sampler.error().message;
   (*sampler)->Drain();
 

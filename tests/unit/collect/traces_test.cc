@@ -16,7 +16,7 @@ class NamingTraces : public WithProgram {
     uint64_t start = 0;
   };
 
-  NamingTraces() { user_.OnEvent({MonoNow(), getpid(), getpid(), process::ExecEvent{}}); }
+  NamingTraces() { user_->OnEvent({MonoNow(), getpid(), getpid(), process::ExecEvent{}}); }
 
   Mapped Map(const std::string& path) {
     constexpr uint64_t kSize = 0x10000;
@@ -24,7 +24,7 @@ class NamingTraces : public WithProgram {
     next_start_ += kSize;
     const process::MapEvent map{
         .start = next_start_, .size = kSize, .device = file.device, .inode = file.inode, .path = path};
-    user_.OnEvent({file.mapped_at, getpid(), getpid(), map});
+    user_->OnEvent({file.mapped_at, getpid(), getpid(), map});
     return {namer_->Open(file), next_start_};
   }
 
@@ -42,7 +42,7 @@ class NamingTraces : public WithProgram {
 
   // As the next slice would show it, leaf first.
   std::string Text(const account::TraceRef& trace) {
-    user_.Poll(MonoNow());
+    user_->Poll(MonoNow());
     traces_.BeginRound();
     const Dictionary& names = namer_.names();
     std::string text;
@@ -51,9 +51,11 @@ class NamingTraces : public WithProgram {
   }
 
   Namer namer_;
-  unwind::UserStacks user_{*namer_, namer_.names(), {}, runtime::MakeRuntimes()};
-  kernel::KernelStacks kernel_{dir_.Write("kallsyms", ""), namer_.names()};
-  account::Traces traces_{user_, kernel_, namer_.names()};
+  std::unique_ptr<unwind::UserStacks> user_ =
+      unwind::UserStacks::Create(*namer_, namer_.names(), {}, runtime::MakeRuntimes());
+  std::unique_ptr<kernel::KernelStacks> kernel_ =
+      kernel::KernelStacks::Create(dir_.Write("kallsyms", ""), namer_.names());
+  account::Traces traces_{*user_, *kernel_, namer_.names()};
   uint64_t next_start_ = 0x400000;
 };
 

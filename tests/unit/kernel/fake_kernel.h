@@ -34,7 +34,7 @@ class FakeKernel : public testing::Test {
 
   void Boot(std::string_view kallsyms) {
     WriteKallsyms(kallsyms);
-    stacks_ = std::make_unique<kernel::KernelStacks>(Path(), names_);
+    stacks_ = kernel::KernelStacks::Create(Path(), names_);
   }
 
   // Takes in the next read of kallsyms. False if none comes in time.
