@@ -35,9 +35,10 @@ Result<> CollectRange(ProfileQuery& query) {
 class TopCommand : public Command {
  public:
   void Declare(Options& options) override {
-    options.AddChoice<GroupKey>("--by", "KEY", request_.key,
-                                fmt::format("{}; the first by default", fmt::join(kEnumNames<GroupKey>, ", ")));
-    options.AddChoice<RowOrder>("--sort", "ORDER", request_.order, "self (default) or total");
+    options.AddChoice<GroupKey>(
+        "--by", "KEY", key_,
+        fmt::format("{}; the first by default, or processes on a terminal", fmt::join(kEnumNames<GroupKey>, ", ")));
+    options.AddChoice<RowOrder>("--sort", "ORDER", order_, "self (default) or total");
     rows_.Declare(options, "Show this many, or all for 0 (25; with --json, all)");
     options.AddText("--callers,--callees", "FUNCTION", request_.function,
                     "List the callers and callees of this function");
@@ -49,6 +50,8 @@ class TopCommand : public Command {
   Result<int> Run(const Globals& globals) override {
     auto query = select_.Query(kTopLength);
     PROFD_TRY(query);
+    request_.key = key_.value_or(GroupKey::kFunction);
+    request_.order = order_.value_or(RowOrder::kSelf);
     const bool full_screen = !once_ && !json_ && request_.function.empty() && isatty(STDOUT_FILENO) != 0;
     const auto text = Show(globals, *query, full_screen);
     PROFD_TRY(text);
@@ -64,7 +67,8 @@ class TopCommand : public Command {
     PROFD_TRY(source);
     if (select_.type_is_default) source->FitType(query.selection);
     if (full_screen) {
-      PROFD_TRY(tui::RunTopScreen(*source, query, request_, select_.input));
+      PROFD_TRY(
+          tui::RunTopScreen(*source, query, key_ || order_ ? std::optional(request_) : std::nullopt, select_.input));
       return "";
     }
     if (source->is_private()) PROFD_TRY(CollectRange(query));
@@ -97,6 +101,8 @@ class TopCommand : public Command {
   }
 
   SelectOptions select_;
+  std::optional<GroupKey> key_;
+  std::optional<RowOrder> order_;
   TopRequest request_;
   RowLimit rows_;
   bool once_ = false;

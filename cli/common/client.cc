@@ -20,7 +20,7 @@ constexpr Duration kProfilePatience = std::chrono::minutes(2);
 
 // A daemon that was started by hand may have found no group to give its socket to.
 std::string GroupAdvice(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   const group* owner = stat(path.c_str(), &status) == 0 && status.st_gid != 0 ? getgrgid(status.st_gid) : nullptr;
   if (owner == nullptr) return "";
   return fmt::format(", or join the group with `sudo usermod -aG {} $USER` and log in again", owner->gr_name);
@@ -125,6 +125,14 @@ Result<Status> DaemonClient::GetStatus() const {
 bool DaemonClient::Absent() const {
   const auto connection = Connect(socket_, kPatience);
   return !connection && (connection.error().code == ENOENT || connection.error().code == ECONNREFUSED);
+}
+
+int32_t DaemonClient::Pid() const {
+  ucred peer{};
+  socklen_t size = sizeof(peer);
+  if (const auto connection = Connect(socket_, kPatience))
+    getsockopt(connection->get(), SOL_SOCKET, SO_PEERCRED, &peer, &size);
+  return peer.pid;
 }
 
 }  // namespace profd::cli

@@ -31,6 +31,8 @@ class DaemonClient {
 
   // True if nothing listens on the socket, which a lack of permission does not show.
   bool Absent() const;
+  // As our pid namespace numbers the daemon, or 0.
+  int32_t Pid() const;
 
  private:
   std::string socket_;

@@ -14,6 +14,6 @@ struct DaemonNews {
 };
 
 // The lines above the table: the range, the machine's time, the profiler's cost, and what is selected.
-std::vector<ScreenLine> HeaderLines(const TopView& view, const DaemonNews& news, int columns);
+std::vector<ScreenLine> HeaderLines(const TopView& view, const DaemonNews& news, ScreenSize size);
 
 }  // namespace profd::cli::tui

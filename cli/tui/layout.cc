@@ -2,53 +2,72 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
-#include <cmath>
 
-#include "profd/base/text.h"
-#include "profd/base/units.h"
-#include "profd/format/table.h"
+#include "cli/tui/hints.h"
+#include "cli/tui/tables.h"
 
 namespace profd::cli::tui {
 namespace {
 
-constexpr int kValueWidth = 11;
-constexpr int kShareWidth = 7;
-constexpr int kRoleWidth = 9;
-constexpr size_t kMostNoteLines = 3;
+constexpr size_t kMostNoteLines = 4;
+constexpr int kMostCauseLines = 6;
 
 using KeyHelp = std::pair<std::string_view, std::string_view>;
 
 constexpr auto kHelp = std::to_array<KeyHelp>({
     {"Up Down j k", "move; also PgUp, PgDn, Home and End"},
-    {"Enter Right", "drill down: unit, process, thread, function, callers and callees"},
+    {"Enter Right", "open: process, thread, function, callers; a stall; a finding"},
     {"Esc Left", "clear the filter, or go back up"},
+    {"P f w", "the processes, functions or wakers of what the table is of"},
+    {"S", "its stalls: single long waits, and who was behind each"},
+    {"y", "why it is slow"},
     {"g G Tab", "next or previous grouping"},
-    {"t T", "next or previous type: cpu, runnable, blocked, offcpu, wall"},
-    {"s", "sort by self, total or name"},
+    {"t T", "next or previous type: cpu, runnable, blocked, offcpu, wall, memory"},
+    {"s", "sort by the next column"},
     {"/", "show only the rows that contain some text"},
     {"u", "show averages, or amounts of time"},
     {"c", "charge kernel work to the process that caused it"},
     {"K", "kernel threads: included, left out, or alone"},
     {"i", "treat the waits of idle threads like any other"},
     {"Space p", "pause the screen; the daemon goes on collecting"},
-    {"[ ]", "step back or forward through history"},
+    {"[ ] n", "step back or forward through history, or return to now"},
     {"+ -", "a longer or shorter range"},
-    {"n", "return to now"},
-    {"q", "quit"},
+    {"q F10", "quit"},
     {"", ""},
     {"Self, total", "in the function itself, and with all that it calls"},
-    {"CPUs", "time divided by the range's length: 1.00 is one busy CPU"},
-    {"thr", "the same for waits: 1.00 is one thread waiting throughout"},
+    {"CPUs, CPU%", "time divided by the range's length: 1.00 or 100% is one busy CPU"},
+    {"thr, WAIT%", "the same for waits: one thread waiting throughout"},
 });
 
 std::vector<ScreenLine> HelpLines() {
   std::vector<ScreenLine> lines = {
-      {{{" Keys of profctl top. Press any key to return.", Ink::kPlain, Cell::kRest}}, Paper::kHeading}, {}};
+      {{{" Keys of profctl top. Press any key to return.", Ink::kPlain, Cell::kRest}}, Paper::kHeading}};
   for (const auto& [keys, meaning] : kHelp) {
-    lines.push_back({{{" " + std::string(keys), Ink::kAccent, 14}, {std::string(meaning)}}});
+    lines.push_back({{{" " + std::string(keys), Ink::kAccent, 13}, {std::string(meaning)}}});
   }
   return lines;
+}
+
+// The most useful first, as a narrow screen loses the last.
+std::vector<KeyHelp> FooterKeys(const TopView& view) {
+  const Sheet sheet = view.question().sheet;
+  const bool filters = !view.levels().back().filter.empty();
+  std::vector<KeyHelp> keys = {{"?", "help"}, {"q", "quit"}};
+  const auto add = [&](bool wanted, KeyHelp key) {
+    if (wanted) keys.push_back(key);
+  };
+  add(sheet != Sheet::kOneStall, {"Enter", "open"});
+  add(view.levels().size() > 1 || filters, {"Esc", "back"});
+  if (filters) return keys;
+  add(sheet == Sheet::kProcesses || sheet == Sheet::kStalls, {"s", "sort"});
+  add(IsReport(sheet) || view.question().key != GroupKey::kFunction, {"f", "functions"});
+  add(sheet != Sheet::kStalls, {"S", "stalls"});
+  add(sheet != Sheet::kWhy, {"y", "why"});
+  keys.insert(keys.end(), {{"w", "wakers"}, {"g", "group"}, {"t", "type"}});
+  add(sheet == Sheet::kGroups, {"s", "sort"});
+  add(true, {"/", "filter"});
+  add(view.input().empty(), {"[ ]", "time"});
+  return keys;
 }
 
 ScreenLine FooterLine(const TopView& view, int columns) {
@@ -56,12 +75,7 @@ ScreenLine FooterLine(const TopView& view, int columns) {
   if (view.typing())
     return {{{"Filter: ", Ink::kAccent}, {filter + "_", Ink::kBold, Cell::kRest}, {"Enter keep  Esc clear"}}};
   ScreenLine line;
-  std::vector<KeyHelp> keys = {{"?", "help"},  {"q", "quit"}, {"Enter", "open"},
-                               {"g", "group"}, {"t", "type"}, {"s", "sort"}};
-  if (view.levels().size() > 1 || !filter.empty()) keys.insert(keys.begin() + 3, {"Esc", "back"});
-  if (filter.empty()) keys.emplace_back("/", "filter");
-  if (filter.empty() && view.input().empty()) keys.emplace_back("[ ]", "time");
-  for (const auto& [key, meaning] : keys) {
+  for (const auto& [key, meaning] : FooterKeys(view)) {
     columns -= static_cast<int>(key.size() + meaning.size()) + 3;
     if (columns < 0) break;
     line.cells.insert(line.cells.end(), {{std::string(key), Ink::kAccent}, {fmt::format(" {}  ", meaning)}});
@@ -75,131 +89,66 @@ std::vector<ScreenLine> NoteLines(const TopView& view, const DaemonNews& news, i
   if (!view.refusal().empty()) notes.push_back({view.refusal(), Ink::kBold});
   if (!news.problem.empty()) notes.push_back({"Trying again: " + news.problem, Ink::kAlarm});
   for (const std::string& note : view.listing().notes) notes.push_back({note, Ink::kQuiet});
+  notes.push_back({view.listing().hint, Ink::kQuiet});
 
   std::vector<ScreenLine> lines;
-  for (const Cell& note : notes) {
-    int room = 0;
-    for (const std::string_view word : Split(note.text, ' ')) {
-      if (static_cast<int>(word.size()) >= room) {
-        lines.push_back({{{std::string(word), note.ink}}});
-        room = columns + 1;
-      } else {
-        lines.back().cells[0].text.append(" ").append(word);
-      }
-      room -= static_cast<int>(word.size()) + 1;
-    }
-  }
+  for (const Cell& note : notes)
+    std::ranges::move(Wrapped({InKeysTerms(note.text), note.ink}, columns), std::back_inserter(lines));
   lines.resize(std::min(lines.size(), kMostNoteLines));
   return lines;
 }
 
-// The columns of one listing.
-class TableLayout {
- public:
-  TableLayout(const TopView& view, int columns) : listing_(view.listing()), order_(view.order()) {
-    const Duration observed = listing_.capture->profile.info.observed;
-    if (view.shows_rates() && listing_.measure.IsTime()) observed_ = observed;
-    const Question& question = listing_.question;
-    has_self_ = !question.function && HasSelf(question.key);
-    const bool has_modules =
-        std::ranges::any_of(listing_.rows, [](const auto& row) { return !row.row.module.empty(); });
-    if (has_modules && columns >= 80) module_width_ = std::min(columns / 6 + 1, 32);
-    if (!has_self_ && columns >= 60) bar_width_ = std::min(columns / 5, 30);
+// What was behind the stall under the cursor. Its height is fixed, so that the table stays still.
+std::vector<ScreenLine> CauseLines(const TopView& view, ScreenSize size) {
+  const size_t cursor = view.levels().back().cursor;
+  if (cursor >= view.rows().size() || view.rows()[cursor]->stall == nullptr) return {};
+  std::vector<ScreenLine> lines(1);
+  for (const std::string& line : StallLines(*view.rows()[cursor]->stall)) {
+    if (line.empty()) break;
+    std::ranges::move(Wrapped({line, lines.size() == 1 ? Ink::kBold : Ink::kPlain}, size.columns, 2),
+                      std::back_inserter(lines));
   }
-
-  ScreenLine Heading() const {
-    const bool by_self = has_self_ && order_ == RowOrder::kRank && listing_.question.key == GroupKey::kFunction;
-    ScreenLine line{.paper = Paper::kHeading};
-    if (has_self_) AddFigures(line, "SELF" + UnitTitle(), by_self ? "% v" : "%");
-    AddFigures(line, "TOTAL" + UnitTitle(), order_ != RowOrder::kName && !by_self ? "% v" : "%");
-    if (bar_width_ > 0) line.cells.push_back({"", Ink::kPlain, bar_width_ + 1});
-    if (listing_.question.function) line.cells.push_back({"", Ink::kPlain, kRoleWidth});
-    std::string title(NameOf(listing_.question.key));
-    for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
-    AddNames(line, {title + (order_ == RowOrder::kName ? " v" : "")}, "MODULE");
-    return line;
-  }
-
-  ScreenLine Row(const ListedRow& listed) const {
-    constexpr auto kRoleWords = std::to_array<std::string_view>({"", "caller", "function", "self", "callee"});
-    const TopRow& row = listed.row;
-    ScreenLine line;
-    if (has_self_) AddFigures(line, Value(row.self), FormatShare(row.self, listing_.total));
-    AddFigures(line, Value(row.total), FormatShare(row.total, listing_.total));
-    if (bar_width_ > 0) {
-      const double share = static_cast<double>(row.total) / static_cast<double>(std::max<int64_t>(listing_.total, 1));
-      const auto length = static_cast<size_t>(std::lround(std::clamp(share, 0.0, 1.0) * bar_width_));
-      line.cells.push_back({" " + std::string(length, '|'), Ink::kUser, bar_width_ + 1});
-    }
-    if (listed.role != RowRole::kGroup) {
-      line.cells.push_back({std::string(kRoleWords[Index(listed.role)]), Ink::kQuiet, kRoleWidth, true});
-    }
-    AddNames(line, NameCell(listed), row.module);
-    return line;
-  }
-
- private:
-  std::string UnitTitle() const {
-    if (observed_ <= Duration()) return "";
-    return listing_.question.selection.type == TypeChoice::kCpu ? " CPUs" : " thr";
-  }
-
-  std::string Value(int64_t value) const {
-    if (observed_ <= Duration()) return FormatValue(value, listing_.measure);
-    const double rate = listing_.measure.Nanoseconds(value) / static_cast<double>(observed_.count());
-    return fmt::format("{:.{}f}", rate, rate < 100 ? 3 : 1);
-  }
-
-  static Cell NameCell(const ListedRow& listed) {
-    const TopRow& row = listed.row;
-    if (row.idle > row.self / 2) return {row.name + " (idle)", Ink::kQuiet};
-    if (listed.role == RowRole::kSubject) return {row.name, Ink::kAccent};
-    if (row.kind == FrameKind::kKernel) return {row.name, Ink::kKernel};
-    return {row.name, row.kind == FrameKind::kJit || row.kind == FrameKind::kScript ? Ink::kJit : Ink::kPlain};
-  }
-
-  static void AddFigures(ScreenLine& line, std::string value, std::string share) {
-    line.cells.push_back({std::move(value), Ink::kPlain, kValueWidth, true});
-    line.cells.push_back({std::move(share), Ink::kBold, kShareWidth, true});
-  }
-
-  void AddNames(ScreenLine& line, const Cell& name, const std::string& module) const {
-    line.cells.push_back({"  " + name.text, name.ink, Cell::kRest});
-    if (module_width_ > 0) line.cells.push_back({" " + module, Ink::kQuiet, module_width_});
-  }
-
-  const Listing& listing_;
-  RowOrder order_;
-  Duration observed_{};  // zero to show amounts in place of rates
-  bool has_self_ = false;
-  int module_width_ = 0;
-  int bar_width_ = 0;
-};
+  lines.resize(std::min(kMostCauseLines + 1, size.rows / 3));
+  return lines;
+}
 
 std::string WhyNoRows(const TopView& view) {
   if (!view.listing().rows.empty()) return "No row contains the filter's text.";
   const bool no_time = view.input().empty() && view.listing().capture->profile.info.observed == Duration();
-  return no_time ? "The daemon has nothing for this range." : "No samples match this selection.";
+  if (no_time) return "The daemon has nothing for this range.";
+  if (!view.listing().capture->why.summary.empty()) return "Nothing stands out.";
+  return view.listing().question.sheet == Sheet::kStalls ? "There are no stalls in this range."
+                                                         : "No samples match this selection.";
 }
 
 }  // namespace
 
 std::vector<ScreenLine> TopLayout::Lines(const TopView& view, const DaemonNews& news, ScreenSize size) {
   if (view.shows_help()) return HelpLines();
-  std::vector<ScreenLine> lines = HeaderLines(view, news, size.columns);
-  std::vector<ScreenLine> below = NoteLines(view, news, size.columns);
+  std::vector<ScreenLine> lines = HeaderLines(view, news, size);
+  std::vector<ScreenLine> below = CauseLines(view, size);
+  std::ranges::move(NoteLines(view, news, size.columns), std::back_inserter(below));
   below.push_back(FooterLine(view, size.columns));
-  const TableLayout table(view, size.columns);
-  lines.push_back(table.Heading());
-
+  const std::unique_ptr<Table> table = Table::Of(view, size.columns);
+  lines.push_back(table->Heading());
   page_ = std::max(1, size.rows - static_cast<int>(lines.size() + below.size()));
   const size_t table_end = lines.size() + page_;
+
+  // The first row is the nearest to the last screen's that shows the cursor, and leaves no needless space.
   const int count = static_cast<int>(view.rows().size());
-  const int cursor = view.levels().back().cursor;
-  first_row_ = std::max(0, std::min(std::clamp(first_row_, cursor - page_ + 1, cursor), count - page_));
-  for (int row = first_row_; row < std::min(count, first_row_ + page_); ++row) {
-    lines.push_back(table.Row(*view.rows()[row]));
-    if (row == cursor) lines.back().paper = Paper::kCursor;
+  const int cursor = std::min(view.levels().back().cursor, count - 1);
+  const auto page_ending_at = [&](int last) {
+    int first = last + 1;
+    for (int room = page_; first > 0 && (room -= static_cast<int>(table->Row(*view.rows()[first - 1]).size())) >= 0;)
+      --first;
+    return std::min(first, last);
+  };
+  first_row_ = std::max(0, std::min(std::clamp(first_row_, page_ending_at(cursor), cursor), page_ending_at(count - 1)));
+  for (int row = first_row_; row < count && lines.size() < table_end; ++row) {
+    for (ScreenLine& line : table->Row(*view.rows()[row])) {
+      if (row == cursor) line.paper = Paper::kCursor;
+      lines.push_back(std::move(line));
+    }
   }
   if (count == 0) lines.push_back({{{"  " + WhyNoRows(view), Ink::kQuiet}}});
   lines.resize(table_end);

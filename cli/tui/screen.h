@@ -44,5 +44,6 @@ inline constexpr char32_t kKeyPageDown = kKeyUp + 5;
 inline constexpr char32_t kKeyHome = kKeyUp + 6;
 inline constexpr char32_t kKeyEnd = kKeyUp + 7;
 inline constexpr char32_t kKeyBackTab = kKeyUp + 8;
+inline constexpr char32_t kKeyQuit = kKeyUp + 9;
 
 }  // namespace profd::cli::tui

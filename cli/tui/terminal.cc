@@ -89,8 +89,7 @@ void SetLook(WINDOW* window, bool coloured, Ink ink, Paper paper) {
 // With "?" for what the locale cannot show.
 std::wstring WideText(std::string_view text) {
   std::wstring wide = boost::nowide::widen(Printable(text));
-  std::ranges::replace_if(
-      wide, [](wchar_t letter) { return wcwidth(letter) < 0; }, L'?');
+  std::ranges::replace_if(wide, [](wchar_t letter) { return wcwidth(letter) < 0; }, L'?');
   return wide;
 }
 
@@ -125,18 +124,21 @@ void DrawLine(WINDOW* window, bool coloured, const ScreenLine& line, int row) {
 }
 
 std::optional<char32_t> KeyOfCode(wint_t code) {
-  constexpr std::array<std::pair<wint_t, char32_t>, 12> kKeys = {{{KEY_UP, kKeyUp},
-                                                                  {KEY_DOWN, kKeyDown},
-                                                                  {KEY_LEFT, kKeyLeft},
-                                                                  {KEY_RIGHT, kKeyRight},
-                                                                  {KEY_PPAGE, kKeyPageUp},
-                                                                  {KEY_NPAGE, kKeyPageDown},
-                                                                  {KEY_HOME, kKeyHome},
-                                                                  {KEY_END, kKeyEnd},
-                                                                  {KEY_BTAB, kKeyBackTab},
-                                                                  {KEY_ENTER, kKeyEnter},
-                                                                  {KEY_BACKSPACE, kKeyBackspace},
-                                                                  {KEY_F(1), '?'}}};
+  constexpr auto kKeys = std::to_array<std::pair<wint_t, char32_t>>({
+      {KEY_UP, kKeyUp},
+      {KEY_DOWN, kKeyDown},
+      {KEY_LEFT, kKeyLeft},
+      {KEY_RIGHT, kKeyRight},
+      {KEY_PPAGE, kKeyPageUp},
+      {KEY_NPAGE, kKeyPageDown},
+      {KEY_HOME, kKeyHome},
+      {KEY_END, kKeyEnd},
+      {KEY_BTAB, kKeyBackTab},
+      {KEY_ENTER, kKeyEnter},
+      {KEY_BACKSPACE, kKeyBackspace},
+      {KEY_F(1), '?'},
+      {KEY_F(10), kKeyQuit},
+  });
   for (const auto& [known, key] : kKeys) {
     if (known == code) return key;
   }

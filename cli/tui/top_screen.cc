@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include <array>
+#include <set>
 
 #include "cli/common/stop_signals.h"
 #include "cli/tui/background.h"
@@ -31,7 +32,8 @@ double OwnCpus(const Status& now, const std::optional<Status>& before) {
 // Keeps a view's listing up to date, without ever waiting for the daemon.
 class TopFeed {
  public:
-  TopFeed(TopView& view, const DaemonClient* daemon, SharedCapture first) : view_(view), daemon_(daemon) {
+  TopFeed(TopView& view, const DaemonClient* daemon, SharedCapture first)
+      : view_(view), daemon_(daemon), file_(daemon == nullptr ? first : nullptr) {
     Accept(std::move(first));
     view_.Show(ComputeListing(capture_, view_.question()));
   }
@@ -42,13 +44,20 @@ class TopFeed {
     if (std::optional<Listing> listing = list_.Take()) {
       if (listing->question == view_.question() && view_.Satisfies(*listing->capture)) view_.Show(std::move(*listing));
     }
-    // Pausing keeps the capture on show, even if a newer one had arrived.
-    if (!view_.Satisfies(*capture_) && view_.Satisfies(*view_.listing().capture)) capture_ = view_.listing().capture;
-
+    // Pausing keeps the capture on show, even if a newer one had arrived, and going back starts from the last.
+    for (const SharedCapture& kept : {view_.listing().capture, view_.levels().back().capture, file_}) {
+      if (kept == nullptr || view_.Satisfies(*capture_) || !view_.Satisfies(*kept)) continue;
+      capture_ = kept;
+      next_refresh_ = MonoNow();
+    }
     if (!fetch_.busy() && FetchIsDue()) {
       asked_ = view_.wanted();
       asked_at_ = MonoNow();
-      fetch_.Start([daemon = *daemon_, request = asked_] { return CaptureFromDaemon(daemon, request); });
+      if (file_) {
+        fetch_.Start([file = file_, request = asked_] { return ReportOnFile(file->profile, request); });
+      } else {
+        fetch_.Start([daemon = *daemon_, request = asked_] { return CaptureFromDaemon(daemon, request); });
+      }
     }
     const bool listed = view_.listing().capture == capture_ && view_.listing().question == view_.question();
     if (!list_.busy() && !listed && view_.Satisfies(*capture_)) {
@@ -64,7 +73,7 @@ class TopFeed {
   }
 
   DaemonNews news() const {
-    const bool overdue = fetch_.busy() && MonoNow() - asked_at_ > 3 * kRefreshPeriod;
+    const bool overdue = !file_ && fetch_.busy() && MonoNow() - asked_at_ > 3 * kRefreshPeriod;
     if (overdue && news_.problem.empty()) return {"the daemon has not answered yet", news_.own_cpus};
     return news_;
   }
@@ -73,10 +82,9 @@ class TopFeed {
 
  private:
   bool FetchIsDue() const {
-    if (daemon_ == nullptr) return false;
     const bool satisfied = view_.Satisfies(*capture_);
     if (!satisfied && (asked_ != view_.wanted() || news_.problem.empty())) return true;
-    return (!satisfied || !view_.wanted().until) && MonoNow() >= next_refresh_;
+    return !file_ && (!satisfied || !view_.wanted().until) && MonoNow() >= next_refresh_;
   }
 
   void OnFetched(const Result<SharedCapture>& fetched) {
@@ -93,6 +101,7 @@ class TopFeed {
 
   TopView& view_;
   const DaemonClient* daemon_;  // null for a file
+  SharedCapture file_;
   SharedCapture capture_;
   DaemonNews news_;
   CaptureRequest asked_;
@@ -102,13 +111,17 @@ class TopFeed {
   Background<Listing> list_;
 };
 
-Result<SharedCapture> FirstCapture(const ProfileSource& source, ProfileQuery query, const TopView& view) {
-  if (source.daemon() != nullptr) return CaptureFromDaemon(*source.daemon(), view.wanted());
+Result<SharedCapture> CaptureWhole(const ProfileSource& file, ProfileQuery query) {
   query.selection = Everything();
-  query.selection.events = {};
-  Result<Profile> profile = source.Fetch(query);
+  Result<Profile> profile = file.Fetch(query);
   PROFD_TRY(profile);
   return CaptureOfFile(std::move(*profile));
+}
+
+bool HasSeveralProcesses(const Profile& profile) {
+  std::set<int32_t> pids;
+  for (const ThreadRow& row : profile.threads()) pids.insert(profile.names[row.task].pid);
+  return pids.size() - pids.count(0) > 1;
 }
 
 void RunUntilQuit(Terminal& terminal, TopView& view, TopFeed& feed, int stop_fd) {
@@ -130,14 +143,16 @@ void RunUntilQuit(Terminal& terminal, TopView& view, TopFeed& feed, int stop_fd)
 
 }  // namespace
 
-Result<> RunTopScreen(const ProfileSource& source, const ProfileQuery& query, const TopRequest& request,
+Result<> RunTopScreen(const ProfileSource& source, const ProfileQuery& query, const std::optional<TopRequest>& request,
                       const std::string& input) {
   PROFD_TRY(Selector::Create(query.selection));
-  TopView view(query, request, input == "-" ? "standard input" : input);
-  Result<SharedCapture> first = FirstCapture(source, query, view);
-  PROFD_TRY(first);
-  TopFeed feed(view, source.daemon(), std::move(*first));
-
+  SharedCapture first;
+  if (source.daemon() == nullptr) PROFD_TRY(Assign(first, CaptureWhole(source, query)));
+  const bool on_processes = !request && (first == nullptr || HasSeveralProcesses(first->profile));
+  TopView view(query, request.value_or(TopRequest{}), input == "-" ? "standard input" : input,
+               on_processes ? Sheet::kProcesses : Sheet::kGroups);
+  if (first == nullptr) PROFD_TRY(Assign(first, CaptureFromDaemon(*source.daemon(), view.wanted())));
+  TopFeed feed(view, source.daemon(), std::move(first));
   const Result<StopSignals> signals = StopSignals::Catch();
   PROFD_TRY(signals);
   const Result<std::unique_ptr<Terminal>> terminal = Terminal::Open();

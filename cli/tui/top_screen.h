@@ -10,7 +10,8 @@ namespace profd::cli::tui {
 
 // The full-screen `profctl top`, on the terminal that is standard output. It returns when the user quits, and fails
 // before touching the terminal if the first profile cannot be had. `input` is the file's name, if the source is one.
-Result<> RunTopScreen(const ProfileSource& source, const ProfileQuery& query, const TopRequest& request,
+// Without a request it opens on processes, or on functions for a file that has fewer than two.
+Result<> RunTopScreen(const ProfileSource& source, const ProfileQuery& query, const std::optional<TopRequest>& request,
                       const std::string& input);
 
 }  // namespace profd::cli::tui

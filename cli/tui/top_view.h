@@ -15,6 +15,11 @@ enum class RowOrder : uint8_t { kRank, kTotal, kName };
 struct Level {
   Question question;
   std::string crumb;  // how we got here: "process redis-server"
+  Duration length{};  // of the range
+  // The rows that were opened, as selectors for a report. None if there are no selectors for them.
+  std::optional<decltype(Selection::labels)> scope = decltype(Selection::labels)();
+  bool is_aside = false;  // another look at what the level above is of
+  SharedCapture capture;  // that it last showed, so that going back is at once
   std::string filter;
   // The cursor stays on this row as the order changes, or with none, where it is.
   std::optional<std::pair<RowRole, std::string>> cursor_row;
@@ -24,7 +29,7 @@ struct Level {
 // What the user has asked to see, and the rows that answer it. It knows nothing of terminals or sockets.
 class TopView {
  public:
-  TopView(const ProfileQuery& query, const TopRequest& request, std::string input);
+  TopView(const ProfileQuery& query, const TopRequest& request, std::string input, Sheet sheet = Sheet::kGroups);
 
   // `page` is how many rows the table has room for. False to quit.
   bool OnKey(char32_t key, int page);
@@ -42,6 +47,7 @@ class TopView {
   // Filtered and sorted.
   const std::vector<const ListedRow*>& rows() const { return rows_; }
   RowOrder order() const { return order_; }
+  bool stalls_by_time() const { return stalls_by_time_; }
   bool shows_rates() const { return shows_rates_; }
   bool shows_help() const { return shows_help_; }
   bool typing() const { return typing_; }
@@ -56,25 +62,33 @@ class TopView {
   bool OnCursorKey(char32_t key, int page);
   bool OnSelectionKey(char32_t key);
   bool OnHistoryKey(char32_t key);
+  bool OnSheetKey(char32_t key);
   void OnViewKey(char32_t key);
 
   void Arrange();
   void MoveCursor(int to);
   void DrillDown();
+  void OpenGroup(const ListedRow& picked);
+  void Follow(const Finding& finding);
+  void LookAside(Sheet sheet, GroupKey key);
+  Level Below(std::string crumb) const;
   void GoBack();
+  void Sort();
+  void SetType(TypeChoice type);
   void Regroup(int step);
+  Duration length() const { return levels_.back().length; }
   void TogglePause();
   void StepHistory(bool forward);
   void ChangeLength(bool longer);
 
   std::string input_;  // empty for the daemon
-  Duration length_;
   std::optional<WallTime> until_;
   SharedCapture paused_on_;
   std::vector<Level> levels_;
   Listing listing_;
   std::vector<const ListedRow*> rows_;
   RowOrder order_;
+  bool stalls_by_time_ = false;
   bool shows_rates_ = true;
   bool shows_help_ = false;
   bool typing_ = false;

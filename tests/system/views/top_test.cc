@@ -2,11 +2,14 @@
 
 #include <csignal>
 #include <nlohmann/json.hpp>
+#include <regex>
 
+#include "daemon/store/store.h"
 #include "profd/base/units.h"
 #include "profd/format/pprof.h"
 #include "tests/support/daemon.h"
 #include "tests/support/requirements.h"
+#include "tests/support/truth.h"
 #include "tests/support/wait.h"
 #include "tests/system/views/tmux.h"
 #include "tests/unit/views/known_profile.h"
@@ -22,7 +25,7 @@ class TopScreen : public testing::Test {
  protected:
   void SetUp() override { PROFD_REQUIRE(Exists("/usr/bin/tmux"), "install tmux"); }
 
-  Command TopOf(const Profile& profile, const Command& options = {}) const {
+  Command TopOf(const Profile& profile, const Command& options = {"--by", "function"}) const {
     return Concat({ProfctlPath(), "top", "--input", dir.Write("input", WritePprof(profile))}, options);
   }
 
@@ -35,6 +38,76 @@ class TopScreen : public testing::Test {
 
   TempDir dir;
 };
+
+TEST_F(TopScreen, OpensOnProcessesAndKeysReachWakersStallsAndWhy) {
+  Profile profile = ShopProfile();
+  AddShopStall(profile, profile.info.range.start + std::chrono::seconds(2));
+  const Tmux tmux(TopOf(profile, {}));
+  ASSERT_TRUE(tmux.Shows(" PID CPU% v WAIT% MEMORY COMMAND\n 100 80.0 31.0 - shop\n 200 10.0 0.0 - backup\n"));
+  tmux.Press({"w"});
+  ASSERT_TRUE(tmux.Shows("WAKER\n 0.310 100.0% 200 backup\n"));
+  tmux.Press({"S"});
+  ASSERT_TRUE(tmux.Shows("22:13:22 1.25 s lock shop/web backup\n"));
+  tmux.Press({"Enter"});
+  ASSERT_TRUE(tmux.Shows("It waited in:\n take_stock\n serve\n main\n"));
+  tmux.Press({"y"});
+  ASSERT_TRUE(tmux.Shows("* shop keeps 0.8 CPUs busy."));
+  tmux.Press({"/", "busy", "Enter", "Enter"});
+  ASSERT_TRUE(tmux.Shows("MODULE\n 0.390 48.8% 0.390 48.8% parse app\n"));
+  tmux.Press({"/", "F10"});
+  ExpectRestored(tmux, 0);
+}
+
+double NumberBefore(const std::string& screen, const std::string& pattern) {
+  std::smatch match;
+  if (std::regex_search(screen, match, std::regex(R"(([\d.]+))" + pattern))) return std::stod(match[1]);
+  throw std::runtime_error(pattern + " is not in:\n" + screen);
+}
+
+TEST_F(TopScreen, AmongFiveServicesASlowFunctionAndAnOldStallsHolderAreThreeKeysAway) {
+  PROFD_REQUIRE_BPF();
+  Daemon daemon({.yaml = "sampling: {frequency: 997}", .start = false});
+  Profile past = ShopProfile();
+  const WallTime then = WallNow() - std::chrono::minutes(2);
+  past.info.range = {then, then + past.info.observed};
+  AddShopStall(past, then);
+  std::filesystem::create_directories(daemon.StateDir());
+  ASSERT_TRUE((*store::Store::Open(daemon.StateDir(), {}))->Append(1, past));
+  daemon.Start();
+  const Child sleeper = daemon.cgroup().Start({"setpriv", "--reuid=nobody", "sleep", "100"});
+  const Child follower = daemon.cgroup().Start({"tail", "-f", "/dev/null"});
+  const Child shell = daemon.cgroup().Start({"sh", "-c", "kill -STOP $$"});
+  OutputOf({"strip", "-o", dir.Path("stripped"), Workload("split")});
+  ASSERT_TRUE(daemon.cgroup().Run({dir.Path("stripped"), "0.2"}).ok());
+  const int64_t before = daemon.cgroup().CpuMicroseconds();
+  const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("split"), "0.6"}).out);
+  const double used = static_cast<double>(daemon.cgroup().CpuMicroseconds() - before) / 1000;
+
+  const Tmux tmux(daemon.ProfctlCommand({"top", "--since", "1m", "--no-kthreads"}));
+  ASSERT_TRUE(tmux.Shows(fmt::format("{} nobody ", sleeper.pid())));
+  EXPECT_TRUE(tmux.Shows(fmt::format("{} root ", follower.pid())));
+  EXPECT_TRUE(tmux.Shows("in stripped: install"));
+  tmux.Press({"u"});
+  ASSERT_TRUE(tmux.Shows(" CPU v WAIT MEMORY"));
+  // It comes first, and has no user, as it has ended.
+  EXPECT_NEAR(NumberBefore(tmux.Screen(), " ms .* split\n"), used, 20);
+  EXPECT_THAT(tmux.Screen(), ContainsRegex("COMMAND\n *[0-9]+ +[0-9]+ ms .* split\n"));
+  tmux.Press({"Enter", "f"});
+  ASSERT_TRUE(tmux.Shows(" shallow_leaf "));
+  EXPECT_THAT(tmux.Screen(), ContainsRegex("MODULE\n[^\n]* burn "));
+  const double standard_error = std::sqrt(used) / 2;  // a sample is 1 ms
+  EXPECT_NEAR(NumberBefore(tmux.Screen(), R"( ms +[\d.]+% +shallow_leaf )"),
+              static_cast<double>(truth.at("shallow_leaf")) / 1000, 4 * standard_error);
+
+  const Tmux again(daemon.ProfctlCommand({"top"}));
+  ASSERT_TRUE(again.Shows("COMMAND"));
+  // The services that run now may have stalled for longer.
+  again.Press({"S"});
+  ASSERT_TRUE(again.Shows(" 1.25 s lock shop/web backup\n"));
+  again.Press({"/", "shop"});
+  EXPECT_TRUE(again.Shows("woken by backup (pid 200) in release_stock, which meanwhile"));
+  EXPECT_THAT(again.Screen(), ContainsRegex("compress[ \n]+for[ \n]+1.20[ \n]+s"));
+}
 
 TEST_F(TopScreen, ShowsTheMachineAndEachFunctionInEightyColumns) {
   const Tmux tmux(TopOf(ShopProfile()));

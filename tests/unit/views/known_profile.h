@@ -79,6 +79,21 @@ inline Profile ShopProfile() {
   return profile;
 }
 
+// The shop's web thread waits 1.25 s for a lock, which backup holds while it compresses.
+inline void AddShopStall(Profile& profile, WallTime start) {
+  Dictionary& names = profile.names;
+  const TaskId holder = TaskOf(names, 200, 200, "backup", "backup");
+  profile.events.Add({.start = start, .length = std::chrono::milliseconds(1250), .value = 1, .kind = EventKind::kStall},
+                     {.task = TaskOf(names, 100, 101, "shop", "web"),
+                      .stack = StackOf(names, "main serve take_stock"),
+                      .type = SampleType::kBlocked,
+                      .reason = WaitReason::kLock,
+                      .idle = Idle::kNo,
+                      .waker = holder,
+                      .waker_stack = StackOf(names, "start release_stock")});
+  profile.events.AddDetail({holder, StackOf(names, "start compress")}, 1'200'000'000);
+}
+
 // One stack, whose process, thread, function and module all have that name.
 inline Profile HostileProfile() {
   Profile profile;
