@@ -1,4 +1,5 @@
 # Parca scrapes profd, which needs http.token_file:  parca --config-path=parca.yaml
+# Let Parca's group read it: chgrp parca /etc/profd/token; chmod 640 /etc/profd/token
 object_storage:
   bucket:
     type: FILESYSTEM
@@ -16,8 +17,8 @@ scrape_configs:
       pprof_config:
         process_cpu: {enabled: true, path: /debug/pprof/profile, delta: true}
         off_cpu: {enabled: true, path: /debug/pprof/offcpu, delta: true}
+        memory: {enabled: true, path: /debug/pprof/memory}
         # Parca asks for Go's own profiles unless it is told not to.
         block: {enabled: false}
         goroutine: {enabled: false}
-        memory: {enabled: false}
         mutex: {enabled: false}

@@ -80,14 +80,18 @@ history:
   # Older history is deleted.
   max_age: 7d
 
-# Sends profiles to Pyroscope, with a series for each systemd unit or container.
+# Sends profiles to Pyroscope or an OpenTelemetry Collector, with a series for each systemd unit or container.
 push:
   # The server, such as https://pyroscope.example.org. With none, nothing is sent.
   url:
+  # pyroscope, or otlp for OpenTelemetry's profiles over HTTP.
+  protocol: pyroscope
   # How much time each profile covers; at least 10s.
   interval: 10s
   # Send waiting time as well as CPU time.
   off_cpu: true
+  # Send the memory that is in use too.
+  memory: true
   # Added to every series, such as {region: eu}. The label instance is the host's name unless it is set here.
   labels: {}
   # A file that holds a bearer token or, if there is a user, that user's password.

@@ -30,7 +30,7 @@ groups:
       - alert: ProfdPushDropping
         expr: increase(profd_push_dropped_total[15m]) > 0
         annotations:
-          summary: "profiles from {{ $labels.instance }} are not reaching Pyroscope"
+          summary: "profiles from {{ $labels.instance }} are not reaching their server"
 
       - alert: RunQueueDelayHigh
         expr: histogram_quantile(0.99, rate(profd_run_queue_delay_seconds_bucket[5m])) > 0.05

@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "daemon/collect/collector.h"
-#include "daemon/export/pyroscope/push_options.h"
+#include "daemon/export/push/push_options.h"
 #include "profd/base/default_socket.h"
 #include "profd/http/server.h"
 
@@ -24,7 +24,7 @@ struct Config {
   size_t max_metric_names = 200;
   size_t history_max_size = 256 * kMiB;
   Duration history_max_age = std::chrono::days(7);
-  pyroscope::PushOptions push;
+  push::PushOptions push;
   bool operator==(const Config&) const = default;
 };
 

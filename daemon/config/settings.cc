@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "profd/profile/choice.h"
+
 namespace profd::config {
 namespace {
 
@@ -45,6 +47,12 @@ Result<> SetRuntimeExceptions(Given value, Config& config) {
   return runtime::CheckLanguageNames(config.collector.runtimes.except);
 }
 
+Result<> SetProtocol(Given value, Config& config) {
+  const Result<std::string> name = value.Text();
+  PROFD_TRY(name);
+  return Assign(config.push.protocol, ParseChoice<push::Protocol>(*name));
+}
+
 Result<> SetCaFile(Given value, Config& config) {
   PROFD_TRY(Assign(config.push.ca_file, value.Path()));
   PROFD_TRY(ReadFile(config.push.ca_file));
@@ -81,8 +89,10 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"history.max_size", [](Given v, Config& c) { return Assign(c.history_max_size, v.Size(kMiB)); }},
     {"history.max_age", [](Given v, Config& c) { return Assign(c.history_max_age, v.Length(10s)); }},
     {"push.url", [](Given v, Config& c) { return Assign(c.push.url, v.Url()); }},
+    {"push.protocol", SetProtocol},
     {"push.interval", [](Given v, Config& c) { return Assign(c.push.interval, v.Length(10s)); }},
     {"push.off_cpu", [](Given v, Config& c) { return Assign(c.push.off_cpu, v.Flag()); }},
+    {"push.memory", [](Given v, Config& c) { return Assign(c.push.memory, v.Flag()); }},
     {"push.labels", [](Given v, Config& c) { return Assign(c.push.labels, v.Labels()); }},
     {"push.user", [](Given v, Config& c) { return Assign(c.push.user, v.Word()); }},
     {"push.token_file", [](Given v, Config& c) { return Assign(c.push.token, v.Secret()); }},

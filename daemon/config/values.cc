@@ -5,7 +5,7 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <cctype>
 
-#include "daemon/export/pyroscope/push_options.h"
+#include "daemon/export/push/push_options.h"
 #include "profd/base/file.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
@@ -23,7 +23,7 @@ bool IsOneWord(std::string_view text) {
 }
 
 bool IsLabelName(std::string_view name) {
-  const auto allowed = [](unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_'; };
+  const auto allowed = [](unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_' || byte == '.'; };
   return !name.empty() && std::isalpha(static_cast<unsigned char>(name[0])) != 0 && std::ranges::all_of(name, allowed);
 }
 
@@ -141,8 +141,8 @@ Result<std::string> ConfigValue::Token() const {
 Result<std::map<std::string, std::string>> ConfigValue::Labels() const {
   if (shape != Shape::kMap) return Fail("expected names and values, such as {{region: eu}}");
   for (const auto& [name, value] : entries) {
-    if (!IsLabelName(name)) return Fail("expected a label name of letters, digits and underscores, not '{}'", name);
-    if (name == "service_name" || std::ranges::count(kTaskLabels, name, pyroscope::SeriesLabelOf) > 0) {
+    if (!IsLabelName(name)) return Fail("expected a label name of letters, digits, underscores and dots, not '{}'", name);
+    if (std::ranges::count(push::kReservedLabels, name) > 0) {
       return Fail("profd sets the label '{}' itself; choose another name", name);
     }
   }

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "daemon/config/settings.h"
-#include "daemon/export/pyroscope/push_client.h"
+#include "daemon/export/push/push_client.h"
 
 namespace profd::daemon {
 namespace {
@@ -70,7 +70,7 @@ Result<config::Config> ConfigFor(const Arguments& arguments) {
   Result<config::Config> config = arguments.is_private() ? PrivateConfig(arguments) : config::DefaultConfig();
   if (!path.empty()) config = config::LoadConfig(path, sampler::CheckSamplerOptions);
   if (config) PROFD_TRY(sampler::CheckSamplerOptions(config->collector.sampler));
-  if (config && !config->push.url.empty()) PROFD_TRY(pyroscope::LoadCurl());
+  if (config && !config->push.url.empty()) PROFD_TRY(push::LoadCurl());
   return config;
 }
 

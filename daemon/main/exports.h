@@ -5,14 +5,14 @@
 
 #include "daemon/config/config.h"
 #include "daemon/export/metrics/time_metrics.h"
-#include "daemon/export/pyroscope/pusher.h"
+#include "daemon/export/push/pusher.h"
 
 namespace profd::daemon {
 
 // The one list of what is in daemon/export. For the feed's thread.
 struct Exports {
   metrics::TimeMetrics metrics;
-  std::optional<pyroscope::Pusher> pusher;
+  std::optional<push::Pusher> pusher;
 
   // Returns those that are on. `memory` is for each.
   std::vector<exports::Consumer*> Configure(const config::Config& config, size_t memory) {

@@ -1,1 +1,1 @@
-profd_library(serve profd_api profd_budget profd_format profd_history profd_http profd_metrics profd_pyroscope profd_web)
+profd_library(serve profd_api profd_budget profd_format profd_history profd_http profd_metrics profd_push profd_web)

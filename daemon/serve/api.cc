@@ -44,6 +44,8 @@ std::span<const Api::Route> Api::Routes() {
       {"GET", kWebViewPath, Access::kReader, &Api::Web},
       {"GET", "/debug/pprof/profile", Access::kReader, &Api::ScrapeCpu},
       {"GET", "/debug/pprof/offcpu", Access::kReader, &Api::ScrapeOffCpu},
+      {"GET", "/debug/pprof/delta_block", Access::kReader, &Api::ScrapeBlock},
+      {"GET", "/debug/pprof/memory", Access::kReader, &Api::ScrapeMemory},
       {"POST", "/v1/pause", Access::kRoot, &Api::Pause},
       {"POST", "/v1/resume", Access::kRoot, &Api::Resume},
       {"POST", "/v1/burst", Access::kRoot, &Api::StartBurst},
@@ -195,12 +197,12 @@ Result<> Api::Web(const Call& call) {
   return {};
 }
 
-Result<> Api::Scrape(const Call& call, TypeChoice type) {
+Result<> Api::Scrape(const Call& call, TypeChoice type, bool well_known_types) {
   const Result<ScrapeRequest> asked = ParseScrape(call.parameters, type);
   PROFD_TRY(asked);
   Result<Selector> selector = Selector::Create(asked->selection);
   PROFD_TRY(selector);
-  feed_.Capture(std::move(*selector), asked->selection.type, asked->length, call.reply);
+  feed_.Capture(std::move(*selector), {.type = asked->selection.type, .well_known_types = well_known_types}, asked->length, call.reply);
   return {};
 }
 

@@ -45,9 +45,11 @@ class Api {
   Result<> GetTop(const Call& call);
   Result<> Timeline(const Call& call);
   Result<> Web(const Call& call);
-  Result<> ScrapeCpu(const Call& call) { return Scrape(call, TypeChoice::kCpu); }
-  Result<> ScrapeOffCpu(const Call& call) { return Scrape(call, TypeChoice::kOffCpu); }
-  Result<> Scrape(const Call& call, TypeChoice type);
+  Result<> ScrapeCpu(const Call& call) { return Scrape(call, TypeChoice::kCpu, false); }
+  Result<> ScrapeOffCpu(const Call& call) { return Scrape(call, TypeChoice::kOffCpu, false); }
+  Result<> ScrapeBlock(const Call& call) { return Scrape(call, TypeChoice::kOffCpu, true); }
+  Result<> ScrapeMemory(const Call& call) { return Scrape(call, TypeChoice::kMemory, true); }
+  Result<> Scrape(const Call& call, TypeChoice type, bool well_known_types);
   Result<> Pause(const Call& call);
   Result<> Resume(const Call& call);
   Result<> StartBurst(const Call& call);

@@ -1,8 +1,7 @@
 #include "daemon/serve/captures.h"
 
-#include "daemon/export/pyroscope/push_request.h"
+#include "daemon/export/push/series.h"
 #include "profd/format/gzip.h"
-#include "profd/format/pprof.h"
 #include "profd/profile/long_waits.h"
 #include "profd/profile/reduce.h"
 
@@ -30,11 +29,12 @@ Profile WithoutCpusAndWakers(Profile profile) {
 }
 
 // Within the limits of Pyroscope, which would refuse the whole scrape.
-std::string WriteScrape(Profile profile, TypeChoice type) {
+std::string WriteScrape(Profile profile, PprofOptions format) {
+  format.thread_totals = format.gzip = false;
   while (true) {
-    if (profile.samples().size() <= pyroscope::kPyroscopeMaxSamples) {
-      const std::string pprof = WritePprof(profile, {.type = type, .thread_totals = false, .gzip = false});
-      if (pprof.size() <= pyroscope::kPyroscopeMaxBytes) return Gzip(pprof);
+    if (profile.samples().size() <= push::kPyroscopeMaxSamples) {
+      const std::string pprof = WritePprof(profile, format);
+      if (pprof.size() <= push::kPyroscopeMaxBytes) return Gzip(pprof);
     }
     ReduceToFit(profile, profile.MemoryBytes() - 1);
   }
@@ -46,13 +46,13 @@ HttpResponse PprofResponse(std::string pprof) {
   return {.content_type = "application/octet-stream", .body = std::move(pprof)};
 }
 
-std::optional<Captures::Id> Captures::Open(Selector selector, TypeChoice type, std::shared_ptr<HttpReply> reply) {
+std::optional<Captures::Id> Captures::Open(Selector selector, PprofOptions format, std::shared_ptr<HttpReply> reply) {
   std::erase_if(captures_, [](const auto& entry) { return entry.second.reply->Abandoned(); });
   if (captures_.size() >= kMaxCaptures) {
     reply->Send(HttpError(503, fmt::format("{} profiles are being taken already; try again later", kMaxCaptures)));
     return std::nullopt;
   }
-  captures_.emplace(next_id_, Capture{std::move(selector), type, std::move(reply)});
+  captures_.emplace(next_id_, Capture{std::move(selector), format, std::move(reply)});
   return next_id_++;
 }
 
@@ -73,7 +73,7 @@ void Captures::Answer(Id id) {
   if (entry.empty()) return;
   Capture& capture = entry.mapped();
   capture.selector.Apply(capture.profile);
-  capture.reply->Send(PprofResponse(WriteScrape(WithoutCpusAndWakers(std::move(capture.profile)), capture.type)));
+  capture.reply->Send(PprofResponse(WriteScrape(WithoutCpusAndWakers(std::move(capture.profile)), capture.format)));
 }
 
 }  // namespace profd::serve

@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 
+#include "profd/format/pprof.h"
 #include "profd/http/server.h"
 #include "profd/query/selection.h"
 
@@ -15,7 +16,7 @@ class Captures {
   using Id = int64_t;
 
   // Nothing if there are too many, and then the client has been told.
-  std::optional<Id> Open(Selector selector, TypeChoice type, std::shared_ptr<HttpReply> reply);
+  std::optional<Id> Open(Selector selector, PprofOptions format, std::shared_ptr<HttpReply> reply);
   void Begin(Id id);
   // They share `memory`.
   void Add(const Profile& slice, size_t memory);
@@ -24,7 +25,7 @@ class Captures {
  private:
   struct Capture {
     Selector selector;
-    TypeChoice type;
+    PprofOptions format;
     std::shared_ptr<HttpReply> reply;
     bool begun = false;
     Profile profile;

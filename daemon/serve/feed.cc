@@ -114,9 +114,9 @@ void Feed::SendMetrics(std::shared_ptr<HttpReply> reply) {
   });
 }
 
-void Feed::Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply) {
+void Feed::Capture(Selector selector, PprofOptions format, Duration length, std::shared_ptr<HttpReply> reply) {
   worker_.Post([=, this, shared = std::make_shared<Selector>(std::move(selector)), reply = std::move(reply)] {
-    const std::optional<Captures::Id> id = captures_.Open(std::move(*shared), type, reply);
+    const std::optional<Captures::Id> id = captures_.Open(std::move(*shared), format, reply);
     if (!id) return;
     AwaitFlush([this, id] { captures_.Begin(*id); });
     worker_.PostAt(MonoNow() + length, [this, id] { AwaitFlush([this, id] { captures_.Answer(*id); }); });

@@ -37,7 +37,7 @@ class Feed {
   // These are current too.
   void GetStatus(std::function<void(const Status&)> use);
   void SendMetrics(std::shared_ptr<HttpReply> reply);
-  void Capture(Selector selector, TypeChoice type, Duration length, std::shared_ptr<HttpReply> reply);
+  void Capture(Selector selector, PprofOptions format, Duration length, std::shared_ptr<HttpReply> reply);
 
  private:
   void Distribute(const collect::Slice& slice);

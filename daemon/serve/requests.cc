@@ -59,7 +59,7 @@ Result<collect::Burst> ParseBurst(Parameters parameters) {
 }
 
 Result<ScrapeRequest> ParseScrape(Parameters parameters, TypeChoice type) {
-  const std::string seconds = TakeParameter(parameters, "seconds").value_or("30");
+  const std::string seconds = TakeParameter(parameters, "seconds").value_or(type == TypeChoice::kMemory ? "1" : "30");
   const Result<Duration> length = ParseSeconds(seconds);
   if (!length || *length < kShortestScrape || *length > kLongestScrape) {
     return Fail("seconds: expected a number from 1 to {}, not '{}'", Seconds(kLongestScrape), seconds);

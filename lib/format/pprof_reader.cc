@@ -113,7 +113,8 @@ class PprofReader {
     }
     const auto wait_samples = FindType(recording::kWaitSamples);
     cpu_places_ = {samples, FindType(recording::SampleTypeName(profile_.info.measure.name))};
-    wait_places_ = {wait_samples ? wait_samples : samples, FindType(recording::kOffCpu)};
+    const auto off_cpu = FindType(recording::kOffCpu);
+    wait_places_ = {wait_samples ? wait_samples : samples, off_cpu ? off_cpu : FindType(recording::kDelay)};
     memory_places_ = {FindType(recording::kMemorySamples), FindType(recording::kInUse)};
     return {};
   }

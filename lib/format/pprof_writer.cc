@@ -36,13 +36,21 @@ std::vector<Column> TimeColumns(const ProfileInfo& info, TypeChoice type, bool w
     columns.push_back(
         {measure.name, measure == Measure{} ? time_unit : measure.unit, TypeChoice::kCpu, &Amount::value});
   if (type == TypeChoice::kCpu) return columns;
-  columns.push_back({has_cpu ? recording::kWaitSamples : kSamples, kCount, TypeChoice::kOffCpu, &Amount::samples});
+  // Parca would take a count called "samples" for periods of time.
+  columns.push_back({recording::kWaitSamples, kCount, TypeChoice::kOffCpu, &Amount::samples});
   columns.push_back({recording::kOffCpu, time_unit, TypeChoice::kOffCpu, &Amount::value});
   if (with_wall) columns.push_back({recording::kWall, time_unit, TypeChoice::kWall, &Amount::value});
   return columns;
 }
 
-std::vector<Column> ColumnsFor(const Profile& profile, std::optional<TypeChoice> type) {
+bool IsBlockProfile(const PprofOptions& options) {
+  return options.well_known_types && options.type && !Includes(*options.type, SampleType::kCpu) &&
+         options.type != TypeChoice::kMemory;
+}
+
+std::vector<Column> ColumnsFor(const Profile& profile, const PprofOptions& options) {
+  const std::optional<TypeChoice> type = options.type;
+  if (IsBlockProfile(options)) return {{recording::kDelay, kNanoseconds, TypeChoice::kOffCpu, &Amount::value}};
   const auto is_memory = [](const Sample& sample) { return sample.key.type == SampleType::kMemory; };
   std::vector<Column> columns;
   if (type != TypeChoice::kMemory) {
@@ -50,7 +58,9 @@ std::vector<Column> ColumnsFor(const Profile& profile, std::optional<TypeChoice>
                           type == TypeChoice::kWall && profile.info.measure.IsTime());
   }
   if (type ? type == TypeChoice::kMemory : std::ranges::any_of(profile.samples(), is_memory)) {
-    columns.push_back({recording::kMemorySamples, recording::kCount, TypeChoice::kMemory, &Amount::samples});
+    if (!options.well_known_types) {
+      columns.push_back({recording::kMemorySamples, recording::kCount, TypeChoice::kMemory, &Amount::samples});
+    }
     columns.push_back({recording::kInUse, recording::kBytes, TypeChoice::kMemory, &Amount::value});
   }
   return columns;
@@ -64,7 +74,7 @@ class PprofWriter {
         names_(profile.names),
         options_(options),
         type_(options.type.value_or(TypeChoice::kWall)),
-        columns_(ColumnsFor(profile, options.type)) {
+        columns_(ColumnsFor(profile, options)) {
     Text("");
   }
 
@@ -106,6 +116,8 @@ class PprofWriter {
     const bool has_period = Includes(type_, SampleType::kCpu);
     if (type_ == TypeChoice::kMemory) {
       WriteValueType(pprof::profile::kPeriodType, recording::kSpace, recording::kBytes);
+    } else if (IsBlockProfile(options_)) {
+      WriteValueType(pprof::profile::kPeriodType, "contentions", recording::kCount);
     } else {
       WriteValueType(pprof::profile::kPeriodType, has_period ? info.measure.name : recording::kOffCpu,
                      has_period ? info.measure.unit : kNanoseconds);
@@ -114,7 +126,8 @@ class PprofWriter {
     pbf_writer top(out_);
     top.add_int64(pprof::profile::kPeriod, has_period ? info.period : 1);
     top.add_int64(pprof::profile::kTime, info.range.start.time_since_epoch().count());
-    top.add_int64(pprof::profile::kDuration, info.observed.count());
+    // Parca divides by a duration, if there is one.
+    if (type_ != TypeChoice::kMemory) top.add_int64(pprof::profile::kDuration, info.observed.count());
     top.add_int64(pprof::profile::kDefaultSampleType, TypeName(cpu_leads ? info.measure.name : columns_.back().name));
     for (const std::string& comment : recording::WriteComments(profile_, options_.thread_totals)) {
       top.add_int64(pprof::profile::kComment, Text(comment));
@@ -187,20 +200,11 @@ class PprofWriter {
   }
 
   void WriteStack(pbf_writer& sample, StackId stack) {
-    const auto frames = names_[stack];
     protozero::packed_field_uint64 ids(sample, pprof::sample::kLocation);
-    for (size_t first = 0, last = 0; last < frames.size(); ++last) {
-      if (last + 1 < frames.size() && SharesLocation(names_[frames[last]], names_[frames[last + 1]])) continue;
-      const auto group = frames.subspan(first, last + 1 - first);
-      ids.add_element(first == last ? lone_locations_.Get(frames[last], [&] { return LocationId(group); })
-                                    : LocationId(group));
-      first = last + 1;
-    }
-  }
-
-  static bool SharesLocation(const Frame& inner, const Frame& outer) {
-    return inner.inlined && inner.kind == outer.kind && inner.module == outer.module &&
-           inner.build_id == outer.build_id && inner.runtime == outer.runtime;
+    ForEachLocation(names_, stack, [&](std::span<const FrameId> frames) {
+      ids.add_element(frames.size() == 1 ? lone_locations_.Get(frames[0], [&] { return LocationId(frames); })
+                                         : LocationId(frames));
+    });
   }
 
   void WriteLabel(pbf_writer& sample, std::string_view key, pprof::Tag tag, int64_t value) {

@@ -15,6 +15,7 @@ namespace profd::recording {
 inline constexpr std::string_view kSamples = "samples";
 inline constexpr std::string_view kWaitSamples = "wait_samples";
 inline constexpr std::string_view kOffCpu = "off_cpu";
+inline constexpr std::string_view kDelay = "delay";  // in place of kOffCpu, in a block profile
 inline constexpr std::string_view kWall = "wall";
 inline constexpr std::string_view kMemorySamples = "memory_samples";
 // As in heap profiles, by which servers know a figure that is not to be summed over time.

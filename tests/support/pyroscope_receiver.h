@@ -29,7 +29,7 @@ class PyroscopeReceiver {
   std::string Url() const { return "https://127.0.0.1:" + std::to_string(port_); }
   std::string CaFile() const { return dir_.Path("certificate.pem"); }
 
-  // Each stack starts with the labels of its series, as NAME=VALUE. Values are nanoseconds.
+  // Each stack starts with the labels of its series, as NAME=VALUE. Values are nanoseconds or bytes.
   Folded Accepted() const {
     const std::string lines = process_->Out();
     return ParseFolded(lines.substr(0, lines.rfind('\n') + 1));

@@ -1,8 +1,11 @@
 """pyroscope_receiver.py PORT CERTIFICATE KEY AUTHORIZATION MOST_SERIES [STATUS...]
 
 A strict stand-in for Pyroscope's push service, on loopback with TLS. It applies the server's default limits, and
-shares no code with profd. It first answers with each STATUS in turn. For what it keeps it prints folded stacks:
-tenant=T;NAME=VALUE;...;--;outermost;...;leaf NANOSECONDS
+shares no code with profd. For what it keeps it prints folded stacks:
+tenant=T;NAME=VALUE;...;PROFILE_TYPE;--;outermost;...;leaf VALUE
+
+It first answers with each STATUS in turn. With 500 or 504 it keeps the profile all the same, as it does with "close" and
+"hang", which give no answer. "rejected" is OTLP's way to refuse with status 200.
 
 Where Pyroscope's two storage engines differ, it does what is worse for the sender. Like the first, it silently discards
 another profile of the same series and millisecond. Like the second, it counts a profile twice if it gets it twice.
@@ -90,23 +93,27 @@ def read_labels(series):
     return labels
 
 
-def read_stacks(raw):
+def read_stacks(name, raw):
     require(len(raw) <= 4 << 20, "the profile is too large")
     profile = fields(raw)
+    require(max(profile) <= 14, "a field that pprof does not have, such as profd's events")
     strings = [text.decode() for text in profile[6]]
     types = [(strings[kind[1][0]], strings[kind[2][0]]) for kind in map(fields, profile[1])]
     require(strings[0] == "" and all("-" not in name for name, _ in types), "invalid sample type")
     require(len(profile[2]) <= 16000, "too many samples")
-    require(profile[9][0] > 0 and profile[10][0] > 0 and profile[11], "no time, duration or period type")
+    require(profile[9][0] > 0 and bool(profile[10]) == (name != "memory"), "no time, or the wrong duration")
+    period = fields(profile[11][0])
+    profile_type = ":".join([name, *types[-1], strings[period[1][0]], strings[period[2][0]]])
     functions = {function[1][0]: strings[function[2][0]] for function in map(fields, profile[5])}
     locations = {place[1][0]: [functions[fields(line)[1][0]] for line in place[4]] for place in map(fields, profile[4])}
     require(0 not in functions and 0 not in locations, "an id is 0")
     for sample in map(fields, profile[2]):
         values = list(packed(sample[2]))
-        require(len(values) == len(types) and types[-1][1] == "nanoseconds", "values do not match their types")
+        require(len(values) == len(types), "values do not match their types")
         labels = [f"{strings[label[1][0]]}={strings[label[2][0]]}" for label in map(fields, sample[3])]
-        require(set(labels) <= {"type=runnable", "type=blocked"}, "each value of a sample's label would become a series")
-        yield labels, [name for place in packed(sample[1]) for name in locations[place]][::-1], values[-1]
+        require(set(labels) <= {"type=runnable", "type=blocked", "type=memory"}, "each label would become a series")
+        frames = [function for place in packed(sample[1]) for function in locations[place]]
+        yield [*labels, profile_type], frames[::-1], values[-1]
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -129,24 +136,31 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def accept_profile(self, labels, raw):
         head = [f"tenant={self.headers['X-Scope-OrgID']}", *(f"{name}={value}" for name, value in labels.items())]
         if tenant.keeps(labels, raw):
-            lines = [f"{';'.join([*head, *own, '--', *frames])} {value}\n" for own, frames, value in read_stacks(raw)]
+            stacks = read_stacks(labels["__name__"], raw)
+            lines = [f"{';'.join([*head, *own, '--', *frames])} {value}\n" for own, frames, value in stacks]
             sys.stdout.buffer.write("".join(lines).encode())
             sys.stdout.flush()
 
     def do_POST(self):
         body = self.rfile.read(int(self.headers["Content-Length"]))
         with lock:
-            status, answer = int(statuses.pop(0)) if statuses else 200, b""
+            status, answer = statuses.pop(0) if statuses else "200", b""
             if self.headers["Authorization"] != authorization:
                 status, answer = 401, f"not {self.headers['Authorization']}".encode()
             try:
-                if status == 200:
+                if status in ("200", "500", "504", "close", "hang"):
                     self.accept(body)
             except Exhausted as problem:
                 status, answer = 429, str(problem).encode()
             except (ValueError, LookupError, OSError) as problem:
                 status, answer = 400, repr(problem).encode()
-        self.send_response(status)
+        if status in ("close", "hang"):
+            self.rfile.read(status == "hang")
+            self.close_connection = True
+            return
+        if status == "rejected":
+            status, answer = 200, b"\x0a\x0b\x08\x01\x12\x07too old"
+        self.send_response(int(status))
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()
         self.wfile.write(answer)

@@ -1,1 +1,1 @@
-profd_test(system service profd_api profd_http)
+profd_test(system service profd_api profd_http PkgConfig::re2)

@@ -1,4 +1,9 @@
+#include <re2/re2.h>
 #include <sys/stat.h>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <nlohmann/json.hpp>
+#include <set>
 
 #include "tests/support/pyroscope_receiver.h"
 #include "tests/system/service/service.h"
@@ -17,8 +22,30 @@ double CumulativeMs(const std::string& top, const std::string& function) {
   return 0;
 }
 
-TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersAQuery) {
-  const Daemon daemon({.http = true});
+// As Grafana would send them, for each choice of "Group by".
+std::set<std::string> DashboardQueries() {
+  const auto dashboard = nlohmann::json::parse(ReadText(SourcePath("config/grafana-dashboard.json")));
+  const std::string groups = dashboard.at("templating").at("list").back().at("query");
+  std::string machines = dashboard.at("templating").at("list").at(1).at("query");
+  RE2::Replace(&machines, R"(label_values\((.+), (\w+)\))", R"(count by (\2) (\1{\2!=""}))");
+  std::set<std::string> queries = {machines};
+  for (const auto& panel : dashboard.at("panels")) {
+    for (const auto& target : panel.value("targets", nlohmann::json::array())) {
+      for (const std::string_view group : Split(groups, ',')) {
+        std::string query = target.at("expr");
+        for (const char* variable : {"${by}", "$by"}) boost::replace_all(query, variable, group);
+        boost::replace_all(query, "$instance", ".*");
+        boost::replace_all(query, "$__rate_interval", "1m");
+        queries.insert(query);
+      }
+    }
+  }
+  return queries;
+}
+
+TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersEachQueryOfTheDashboard) {
+  const PyroscopeReceiver receiver("");
+  const Daemon daemon({.yaml = fmt::format("push: {{url: '{}'}}", receiver.Url()), .http = true});
   const std::string config = daemon.dir().Write(
       "prometheus.yml", fmt::format("scrape_configs: [{{job_name: profd, scrape_interval: 200ms, static_configs: "
                                     "[{{targets: ['127.0.0.1:{}']}}]}}]",
@@ -41,6 +68,18 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersAQuery) {
   EXPECT_GT(query(R"(sum(profd_module_cpu_seconds_total{module="split"}))"), seconds / 2);
   EXPECT_GT(query("sum(profd_run_queue_delay_seconds_count)"), 0);
 
+  // Rates need work between two scrapes.
+  unit.Run({Workload("split"), "0.5"});
+  const std::set<std::string> queries = DashboardQueries();
+  EXPECT_GT(queries.size(), 25);
+  for (const std::string& expression : queries) {
+    Outcome answer;
+    ASSERT_TRUE(WaitUntil([&] {
+      answer = RunCommand({"promtool", "query", "instant", "http://" + address, expression});
+      return answer.out.find(" => ") != std::string::npos && answer.out.find("NaN") == std::string::npos;
+    })) << expression << answer;
+  }
+
   const std::string text = BodyOf(Fetch(daemon, "/metrics"));
   const Outcome checked = RunCommand({"promtool", "check", "metrics"}, {.input = text});
   EXPECT_TRUE(checked.ok() && checked.out.empty() && checked.err.empty()) << checked;
@@ -52,7 +91,8 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersAQuery) {
 TEST_F(Fleet, ProfilesNeedTheToken) {
   Daemon daemon({.http = true});
   const std::vector<std::string> guarded = {
-      "/", "/v1/view", "/v1/status", "/v1/profile", "/v1/timeline", "/debug/pprof/profile", "/debug/pprof/offcpu"};
+      "/", "/v1/view", "/v1/status", "/v1/profile", "/v1/timeline", "/debug/pprof/profile", "/debug/pprof/offcpu",
+      "/debug/pprof/delta_block", "/debug/pprof/memory"};
   for (const std::string& path : guarded) EXPECT_EQ(StatusOf(Fetch(daemon, path + "?token=")), 403) << path;
 
   CheckCall(chmod(daemon.dir().Write("token", kToken).c_str(), 0640), "chmod");
@@ -84,6 +124,7 @@ TEST_F(Fleet, GoToolPprofFetchesCpuAndWaitingTimeAtOnce) {
   Child cpu = fetch("profile?comm=split");
   Child runnable = fetch("offcpu?comm=split&type=runnable");
   Child waits = fetch("offcpu?comm=split");
+  Child block = fetch("delta_block?comm=split");
   const Outcome running = cpu.Wait();
   const Outcome waiting = waits.Wait();
   ASSERT_TRUE(running.ok() && waiting.ok()) << running << waiting;
@@ -94,6 +135,9 @@ TEST_F(Fleet, GoToolPprofFetchesCpuAndWaitingTimeAtOnce) {
   EXPECT_NEAR(on_cpu + CumulativeMs(runnable.Wait().out, "worker"), 2000, 500) << running;
   EXPECT_NEAR(CumulativeMs(waiting.out, "main"), 2000, 300) << waiting;
   EXPECT_THAT(waiting.out, AllOf(HasSubstr("Type: off_cpu"), Not(HasSubstr("nanosleep"))));
+  const Outcome delayed = block.Wait();
+  EXPECT_NEAR(CumulativeMs(delayed.out, "main"), 2000, 300) << delayed;
+  EXPECT_THAT(delayed.out, HasSubstr("Type: delay"));
 }
 
 TEST_F(Fleet, EachUnitIsPushedOverTlsUpToTheStop) {
@@ -110,7 +154,7 @@ TEST_F(Fleet, EachUnitIsPushedOverTlsUpToTheStop) {
       receiver.Accepted().Where([](const FoldedStack& stack) { return stack.Has("service_name=shop.service"); });
   for (FoldedStack& stack : shop.stacks) stack.value /= 1000;
   ExpectSplit(shop.Where([](const FoldedStack& stack) { return stack.Has("__name__=process_cpu"); }), split);
-  EXPECT_GE(shop.UnderPath({"__name__=off_cpu", "type=blocked", "split", "main"}), 0.9 * TotalOf(split));
+  EXPECT_GE(shop.UnderPath({"__name__=block", "type=blocked", "split", "main"}), 0.9 * TotalOf(split));
   EXPECT_THAT(daemon.Log(), AllOf(Not(HasSubstr("cannot push")), Not(HasSubstr(kToken))));
 }
 

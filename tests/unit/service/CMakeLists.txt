@@ -1,1 +1,1 @@
-profd_test(unit service profd_config profd_history profd_http profd_metrics profd_pyroscope)
+profd_test(unit service profd_config profd_history profd_http profd_metrics profd_push)

@@ -69,7 +69,7 @@ scope:
 limits: {memory: 1GiB, cpu: 20%}
 http: {listen: "[::1]:9000", token_file: token}
 history: {max_size: 10MB, max_age: 36h}
-push: {url: "https://example.org/", labels: {region: eu}}
+push: {url: "https://example.org/", protocol: otlp, labels: {namespace: eu, cloud.region: eu}}
 )");
   ASSERT_TRUE(config) << config.error().message;
   EXPECT_EQ(config->state_dir, dir_.Path("state"));
@@ -82,7 +82,8 @@ push: {url: "https://example.org/", labels: {region: eu}}
   EXPECT_EQ(config->history_max_size, 10'000'000);
   EXPECT_EQ(config->history_max_age, 36h);
   EXPECT_EQ(config->push.url, "https://example.org");
-  EXPECT_THAT(config->push.labels, ElementsAre(testing::Pair("region", "eu")));
+  EXPECT_THAT(config->push.labels, ElementsAre(testing::Pair("cloud.region", "eu"), testing::Pair("namespace", "eu")));
+  EXPECT_EQ(config->push.protocol, push::Protocol::kOtlp);
   EXPECT_EQ(Load("http: {listen: off}")->listen, std::nullopt);
 }
 
@@ -125,6 +126,7 @@ TEST_F(ConfigTest, AMistakeGivesTheFileTheLineAndWhatWasExpected) {
            {"state_dir: ~/profd", 1, "expected a full path"},
            {"push:\n  url: example.org", 2, "starts with http:// or https://"},
            {"push:\n  labels: {service_name: x}", 2, "profd sets the label"},
+           {"push:\n  protocol: grpc", 2, "otlp"},
            {"socket: [", 1, "invalid YAML"},
            {",", 1, "stray comma"},
            {"# as in JSON\n{socket: a},\n", 2, "stray comma"},

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "daemon/export/pyroscope/push_request.h"
-#include "daemon/export/pyroscope/pusher.h"
+#include "daemon/export/push/series.h"
+#include "daemon/export/push/pusher.h"
 #include "tests/support/pyroscope_receiver.h"
 
 namespace profd::test {
@@ -11,9 +11,9 @@ using namespace std::chrono_literals;
 
 class PushTest : public testing::Test {
  protected:
-  void SetUp() override { ASSERT_TRUE(pyroscope::LoadCurl()); }
+  void SetUp() override { ASSERT_TRUE(push::LoadCurl()); }
 
-  static pyroscope::PushOptions To(const PyroscopeReceiver& receiver) {
+  static push::PushOptions To(const PyroscopeReceiver& receiver) {
     return {.url = receiver.Url(), .token = "secret", .ca_file = receiver.CaFile()};
   }
 
@@ -41,19 +41,19 @@ class PushTest : public testing::Test {
 
   WallTime start_ = WallNow();
   Profile slice_;
-  pyroscope::Pusher pusher_{10ms};
+  push::Pusher pusher_{10ms};
 };
 
 TEST_F(PushTest, EachUnitGetsItsOwnSeriesSplitUnderTheServersLimits) {
   const PyroscopeReceiver receiver("Basic bWU6c2VjcmV0");
-  pyroscope::PushOptions options = To(receiver);
+  push::PushOptions options = To(receiver);
   options.user = "me";
   options.tenant = "team";
   options.labels = {{"region", "eu"}};
   pusher_.Configure(options, 64 * kMiB);
   AddSample("db.service", "query\xff", 500);
   AddSample("db.service", "wait", 70, SampleType::kBlocked);
-  for (size_t i = 0; i <= pyroscope::kPyroscopeMaxSamples; ++i) AddSample("big.service", std::to_string(i), 2);
+  for (size_t i = 0; i <= push::kPyroscopeMaxSamples; ++i) AddSample("big.service", std::to_string(i), 2);
   EndInterval();
   ASSERT_TRUE(QueueEmpties());
   EXPECT_EQ(pusher_.status().problem, "");
@@ -61,8 +61,8 @@ TEST_F(PushTest, EachUnitGetsItsOwnSeriesSplitUnderTheServersLimits) {
   const Folded accepted = receiver.Accepted();
   EXPECT_EQ(accepted.UnderPath({"tenant=team", "__name__=process_cpu", "region=eu", "service_name=db.service", "app"}),
             500);
-  EXPECT_EQ(accepted.UnderPath({"__name__=off_cpu", "service_name=db.service", "type=blocked", "wait"}), 70);
-  EXPECT_EQ(accepted.Under("service_name=big.service"), 2 * (pyroscope::kPyroscopeMaxSamples + 1));
+  EXPECT_EQ(accepted.UnderPath({"__name__=block", "service_name=db.service", "type=blocked", "wait"}), 70);
+  EXPECT_EQ(accepted.Under("service_name=big.service"), 2 * (push::kPyroscopeMaxSamples + 1));
 }
 
 TEST_F(PushTest, AContainerIsAServiceAndHasOnlyTheLabelsThatLast) {
@@ -79,6 +79,48 @@ TEST_F(PushTest, AContainerIsAServiceAndHasOnlyTheLabelsThatLast) {
   const Folded accepted = receiver.Accepted();
   EXPECT_EQ(accepted.UnderPath({"container=0123456789abcdef", "pod_uid=p1", "service_name=0123456789ab", "app"}), 5);
   EXPECT_EQ(accepted.Under("thread=worker") + accepted.Under("process=app"), 0);
+}
+
+TEST_F(PushTest, ReplicasAreOneServiceAndAConfiguredLabelKeepsItsValue) {
+  const PyroscopeReceiver receiver("Bearer secret");
+  push::PushOptions options = To(receiver);
+  options.labels = {{"image", "golden"}};
+  pusher_.Configure(options, kMiB);
+  Dictionary& names = slice_.names;
+  for (const std::string replica : {"a", "b"}) {
+    slice_.Add({.task = names.Intern(Task{.container = names.Intern("c-" + replica),
+                                          .image = names.Intern("shop:2"),
+                                          .pod_name = names.Intern("web-" + replica),
+                                          .pod_namespace = names.Intern("prod"),
+                                          .workload = names.Intern("web")})},
+               {1, 5});
+  }
+  EndInterval();
+  ASSERT_TRUE(QueueEmpties());
+  EXPECT_EQ(receiver.Accepted().UnderPath({"image=golden", "namespace=prod", "service_name=prod/web"}), 10);
+  EXPECT_EQ(receiver.Accepted().Under("pod_name=web-a"), 5);
+}
+
+// The types are among those whose units Profiles Drilldown knows.
+TEST_F(PushTest, TimeAddsUpOverAnIntervalAndMemoryIsItsLatestValueInOnePiece) {
+  const PyroscopeReceiver receiver("Bearer secret");
+  push::PushOptions options = To(receiver);
+  options.interval = 20s;
+  pusher_.Configure(options, 64 * kMiB);
+  constexpr size_t kStacks = push::kPyroscopeMaxSamples + 1;
+  for (const int64_t bytes : {8192, 4096}) {
+    AddSample("db.service", "query", 500);
+    AddSample("db.service", "wait", 70, SampleType::kBlocked);
+    slice_.events.Add({.start = start_, .length = 1s, .kind = EventKind::kStall}, slice_.samples().back().key);
+    for (size_t i = 0; i < kStacks; ++i) AddSample("db.service", std::to_string(i), bytes, SampleType::kMemory);
+    EndInterval();
+  }
+  ASSERT_TRUE(QueueEmpties());
+  const Folded accepted = receiver.Accepted();
+  EXPECT_EQ(accepted.Under("process_cpu:cpu:nanoseconds:cpu:nanoseconds"), 1000);
+  EXPECT_EQ(accepted.Under("block:delay:nanoseconds:contentions:count"), 140);
+  EXPECT_EQ(accepted.Under("memory:inuse_space:bytes:space:bytes"), 4096 * kStacks);
+  EXPECT_THAT(pusher_.status(), testing::FieldsAre(receiver.Url(), "", 3, 0, 0, 0));
 }
 
 TEST_F(PushTest, AUnitWithKernelAndUserThreadsIsOneSeries) {
@@ -127,9 +169,69 @@ TEST_F(PushTest, ABusyServerGetsEverythingOnceAndARefusedRequestIsNotRepeated) {
   EXPECT_THAT(pusher_.status(), testing::FieldsAre(receiver.Url(), "", 2, 3, 1, 0));
 }
 
+TEST_F(PushTest, ARequestThatTheServerMayHaveKeptIsNotSentAgain) {
+  // The first answer leaves a connection open, which is when libcurl would try again by itself.
+  const PyroscopeReceiver receiver("Bearer secret", {"200", "close", "close", "500", "504"});
+  pusher_.Configure(To(receiver), kMiB);
+  for (const char* problem : {"", "may have kept", "may have kept", "500", "504"}) {
+    AddSample("db.service", "query", 1);
+    EndInterval();
+    ASSERT_TRUE(QueueEmpties());
+    EXPECT_THAT(pusher_.status().problem, testing::HasSubstr(problem));
+  }
+  EXPECT_EQ(receiver.Accepted().Total(), 5);
+  EXPECT_EQ(pusher_.status().dropped, 4);
+}
+
+TEST_F(PushTest, ARequestThatHangsHoldsUpNoOther) {
+  const PyroscopeReceiver receiver("Bearer secret", {"hang"});
+  pusher_.Configure(To(receiver), kMiB);
+  AddSample("db.service", "query", 1);
+  EndInterval();
+  ASSERT_TRUE(WaitUntil([&] { return receiver.Accepted().Total() == 1; }));
+  for (int i = 0; i < 100; ++i) AddSample(fmt::format("small{}.service", i), "work", 1);
+  EndInterval();
+  ASSERT_TRUE(WaitUntil([&] { return pusher_.status().sent == 100; }));
+  EXPECT_EQ(pusher_.status().failed, 0) << "they waited for it to time out";
+}
+
+TEST_F(PushTest, AServerThatNeverAnswersCostsABoundedQueue) {
+  const PyroscopeReceiver receiver("Bearer secret", Command(100, "hang"));
+  push::PushOptions options = To(receiver);
+  options.queue_size = 4 * kKiB;
+  pusher_.Configure(options, kMiB);
+  for (int interval = 0; interval < 360; ++interval) {
+    AddSample("db.service", "query", 1);
+    EndInterval();
+    ASSERT_LE(pusher_.status().queued_bytes, options.queue_size);
+  }
+  EXPECT_THAT(pusher_.status().problem, testing::HasSubstr("too slow"));
+}
+
+TEST_F(PushTest, AnOtlpServerCanRejectAProfileInASuccessfulAnswer) {
+  const PyroscopeReceiver receiver("Bearer secret", {"rejected", "404"});
+  push::PushOptions options = To(receiver);
+  options.protocol = push::Protocol::kOtlp;
+  pusher_.Configure(options, kMiB);
+  for (const char* problem : {"rejected a profile: too old", "check push.url and push.protocol"}) {
+    AddSample("db.service", "query", 1);
+    EndInterval();
+    ASSERT_TRUE(QueueEmpties());
+    EXPECT_THAT(pusher_.status().problem, testing::HasSubstr(problem));
+  }
+  EXPECT_EQ(pusher_.status().dropped, 2);
+
+  options.protocol = push::Protocol::kPyroscope;
+  pusher_.Configure(options, kMiB);
+  AddSample("db.service", "query", 1);
+  EndInterval();
+  ASSERT_TRUE(QueueEmpties());
+  EXPECT_THAT(pusher_.status(), testing::FieldsAre(receiver.Url(), "", 1, 2, 2, 0));
+}
+
 TEST_F(PushTest, NothingGoesToAnUnknownCertificateAndTheQueueStaysBounded) {
   const PyroscopeReceiver receiver("Bearer another");
-  pyroscope::PushOptions options = To(receiver);
+  push::PushOptions options = To(receiver);
   options.ca_file.clear();
   options.queue_size = 4 * kKiB;
   pusher_.Configure(options, kMiB);
@@ -161,19 +263,16 @@ class PushQueueTest : public testing::Test {
     int seen = 0;
     for (const MonoTime end = now_ + 10s; now_ < end; now_ += 1s) {
       while (queue_.NextDue() <= now_) {
-        auto requests = queue_.Take(2, now_);
-        std::vector<Result<>> outcomes;
-        for (const auto& request : requests) {
-          outcomes.push_back(request.body == accepted ? Result<>() : FailWith(EAGAIN, "429"));
+        for (const auto* request : queue_.Take(2, now_)) {
+          queue_.Settle(request->number, request->body == accepted ? Result<>() : FailWith(EAGAIN, "429"), now_);
           ++seen;
         }
-        queue_.Settle(std::move(requests), outcomes, now_);
       }
     }
     return seen;
   }
 
-  pyroscope::PushQueue queue_{1s};
+  push::PushQueue queue_{1s};
   MonoTime now_ = MonoNow();
 };
 

@@ -1,9 +1,10 @@
-#include "daemon/export/pyroscope/push_queue.h"
+#include "daemon/export/push/push_queue.h"
 
 #include <algorithm>
 #include <random>
+#include <utility>
 
-namespace profd::pyroscope {
+namespace profd::push {
 namespace {
 
 constexpr Duration kLongestBackOff = std::chrono::minutes(1);
@@ -14,66 +15,65 @@ constexpr int kMostRefusals = 10;
 
 void PushQueue::Add(std::vector<std::string> bodies, size_t room) {
   room_ = room;
+  dropped_since_add_ = false;
   for (std::string& body : bodies) {
     status_.queued_bytes += std::ssize(body);
     waiting_[next_number_] = {.body = std::move(body), .number = next_number_};
     ++next_number_;
   }
   while (waiting_.size() > bodies.size() && status_.queued_bytes > static_cast<int64_t>(room)) {
-    status_.queued_bytes -= std::ssize(waiting_.begin()->second.body);
-    waiting_.erase(waiting_.begin());
-    ++status_.dropped;
+    Drop(waiting_.extract(waiting_.begin()).mapped());
+    if (status_.problem.empty()) status_.problem = "the server is too slow, so the oldest requests are dropped";
   }
 }
 
-std::vector<PushQueue::Request> PushQueue::Take(size_t most, MonoTime now) {
+std::vector<const PushQueue::Request*> PushQueue::Take(size_t most, MonoTime now) {
   std::vector<std::pair<MonoTime, int64_t>> due;
   for (const auto& [number, request] : waiting_) {
     if (DueTime(request) <= now) due.emplace_back(request.due, number);
   }
-  std::ranges::sort(due);
-  due.resize(std::min(due.size(), most));
-  std::vector<Request> taken;
-  taken.reserve(due.size());
+  most = std::min(due.size(), most);
+  std::ranges::partial_sort(due, due.begin() + static_cast<ptrdiff_t>(most));
+  due.resize(most);
   size_t bytes = 0;
+  for (const auto& [number, request] : under_way_) bytes += request.body.size();
+  std::vector<const Request*> taken;
   for (const auto& [time, number] : due) {
     // What is being sent cannot be dropped, so it must leave room for newer requests.
     bytes += waiting_.at(number).body.size();
-    if (!taken.empty() && bytes > room_ / 2) break;
-    taken.push_back(std::move(waiting_.extract(number).mapped()));
+    if (!under_way_.empty() && bytes > room_ / 2) break;
+    taken.push_back(&under_way_.insert(waiting_.extract(number)).position->second);
   }
   return taken;
 }
 
-void PushQueue::Settle(std::vector<Request> requests, const std::vector<Result<>>& outcomes, MonoTime now) {
-  const int64_t accepted = std::ranges::count_if(outcomes, [](const Result<>& outcome) { return outcome.has_value(); });
-  status_.sent += accepted;
-  status_.failed += std::ssize(outcomes) - accepted;
-  if (accepted > 0) {
+void PushQueue::Settle(int64_t number, const Result<>& outcome, MonoTime now) {
+  Request request = std::move(under_way_.extract(number).mapped());
+  if (outcome) {
+    ++status_.sent;
+    status_.queued_bytes -= std::ssize(request.body);
     back_off_ = {};
     paused_until_ = {};
-  } else if (now >= paused_until_) {
-    paused_until_ = BackOff(back_off_, now);
+    if (status_.queued_bytes == 0 && !dropped_since_add_) status_.problem.clear();
+    return;
   }
+  ++status_.failed;
+  status_.problem = outcome.error().message;
+  if (now >= paused_until_) paused_until_ = BackOff(back_off_, now);
+  if (std::exchange(request.sent_before, status_.sent) != status_.sent) ++request.refusals;
+  if (outcome.error().code != EAGAIN || request.refusals >= kMostRefusals) return Drop(request);
+  request.due = BackOff(request.back_off, now);
+  waiting_[number] = std::move(request);
+}
 
-  bool any_dropped = false;
-  for (size_t i = 0; i < requests.size(); ++i) {
-    Request& request = requests[i];
-    if (!outcomes[i]) {
-      status_.problem = outcomes[i].error().message;
-      if (std::exchange(request.sent_before, status_.sent) != status_.sent) ++request.refusals;
-      if (outcomes[i].error().code == EAGAIN && request.refusals < kMostRefusals) {
-        request.due = BackOff(request.back_off, now);
-        waiting_[request.number] = std::move(request);
-        continue;
-      }
-      ++status_.dropped;
-      any_dropped = true;
-    }
-    status_.queued_bytes -= std::ssize(request.body);
-  }
-  const auto has_failed = [](const auto& entry) { return entry.second.back_off != Duration{}; };
-  if (!any_dropped && std::ranges::none_of(waiting_, has_failed)) status_.problem.clear();
+void PushQueue::Drop(const Request& request) {
+  status_.queued_bytes -= std::ssize(request.body);
+  ++status_.dropped;
+  dropped_since_add_ = true;
+}
+
+void PushQueue::DropWaiting() {
+  for (const auto& [number, request] : std::exchange(waiting_, {})) Drop(request);
 }
 
 MonoTime PushQueue::NextDue() const {
@@ -98,4 +98,4 @@ MonoTime PushQueue::BackOff(Duration& back_off, MonoTime now) const {
   return now + Duration(std::uniform_int_distribution(back_off.count() * 3 / 4, back_off.count())(random));
 }
 
-}  // namespace profd::pyroscope
+}  // namespace profd::push

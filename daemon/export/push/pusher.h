@@ -1,19 +1,18 @@
 #pragma once
 
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <string>
 
 #include "daemon/export/consumer.h"
-#include "daemon/export/pyroscope/push_client.h"
-#include "daemon/export/pyroscope/push_queue.h"
+#include "daemon/export/push/push_client.h"
+#include "daemon/export/push/push_queue.h"
 #include "profd/base/worker.h"
 #include "profd/query/selection.h"
 
-namespace profd::pyroscope {
+namespace profd::push {
 
-// Sends profiles to Pyroscope from a thread of its own. While the server is away they wait, and the oldest are dropped.
+// Sends profiles to a server from a thread of its own. While the server is away they wait, and the oldest are dropped.
 // For one thread, after LoadCurl.
 class Pusher final : public exports::Consumer {
  public:
@@ -21,7 +20,7 @@ class Pusher final : public exports::Consumer {
   // Spends a few seconds at most on what is left.
   ~Pusher() override;
 
-  // `memory` bounds what is gathered during one interval. What is queued goes to the new server.
+  // `memory` bounds what is gathered during one interval. What is queued goes to a new server of the same protocol.
   void Configure(PushOptions options, size_t memory);
   Pace pace() const override { return Pace::kSettled; }
   void Add(const Profile& slice) override;
@@ -31,7 +30,9 @@ class Pusher final : public exports::Consumer {
  private:
   Selector PushSelector() const;
   void Enqueue();
+  void Wake();
   void SendQueued();
+  void LogChange();
 
   size_t memory_ = 0;
   Profile gathered_;
@@ -39,12 +40,14 @@ class Pusher final : public exports::Consumer {
   mutable std::mutex mutex_;
   PushOptions options_;
   PushQueue queue_;
+  bool woken_ = false;
   std::atomic<MonoTime> give_up_at_ = MonoTime::max();
 
   // The sender's.
-  std::unique_ptr<PushClient> client_;
+  PushClient client_;
   MonoTime alarm_;
+  bool worked_ = true;
   Worker sender_{"push"};
 };
 
-}  // namespace profd::pyroscope
+}  // namespace profd::push

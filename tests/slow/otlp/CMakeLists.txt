@@ -1,0 +1,1 @@
+profd_test(slow otlp profd_api profd_push)
