@@ -26,7 +26,14 @@ TempDir::~TempDir() {
   fs::remove_all(path_, ignored);
 }
 
-std::string TempDir::Path(std::string_view name) const { return fs::path(path_) / name; }
+std::string TempDir::Path(std::string_view name) const {
+  // An absolute name would replace the folder, and tests run as root.
+  const fs::path path = fs::path(path_) / name;
+  if (!path.lexically_normal().string().starts_with(path_ + "/")) {
+    throw std::invalid_argument(path.string() + " is outside " + path_);
+  }
+  return path;
+}
 
 std::string TempDir::Write(std::string_view name, std::string_view content) const {
   std::string file = Path(name);

@@ -14,6 +14,7 @@ class TempDir {
   ~TempDir();
 
   const std::string& path() const { return path_; }
+  // Throws if the name leads out of the folder.
   std::string Path(std::string_view name) const;
   // Creates the file and the folders above it, and returns its path.
   std::string Write(std::string_view name, std::string_view content) const;

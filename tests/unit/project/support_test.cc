@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "tests/support/files.h"
 #include "tests/support/folded.h"
 #include "tests/support/process.h"
 #include "tests/support/truth.h"
@@ -15,6 +16,15 @@ TEST(TestSupport, CapturesBothStreamsAndTheStatus) {
   EXPECT_EQ(outcome.out, "in");
   EXPECT_EQ(outcome.err, "problem\n");
   EXPECT_EQ(outcome.status, 3);
+}
+
+TEST(TestSupport, NoNameLeadsOutOfATemporaryFolder) {
+  const TempDir dir;
+  const TempDir other;
+  EXPECT_THROW(dir.Write(other.Path("file"), ""), std::invalid_argument);
+  EXPECT_THROW(dir.Write("../.." + other.Path("file"), ""), std::invalid_argument);
+  EXPECT_FALSE(Exists(other.Path("file")));
+  EXPECT_EQ(dir.Path(""), dir.path() + "/");
 }
 
 TEST(TestSupport, EndsAChildThatGoesOutOfScope) {
