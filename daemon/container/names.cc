@@ -30,12 +30,14 @@ struct Home {
   std::string data = "/var/lib";
 };
 
-Home HomeOf(uid_t user) {
+// In a container, the C library knows only the image's users. Elsewhere it also knows those of a directory service.
+std::string HomeFolderOf(const HostFiles& files, uid_t user) {
+  const RE2 line(fmt::format(R"((?m)^[^:\n]*:[^:\n]*:{}:[^:\n]*:[^:\n]*:([^:\n]+))", user), RE2::Latin1);
+  if (std::string folder; RE2::PartialMatch(files.Read("/etc/passwd"), line, &folder)) return folder;
   passwd entry{};
   passwd* found = nullptr;
   std::array<char, 4 * kKiB> buffer{};
-  if (getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found) != 0 || found == nullptr) return {};
-  return {fmt::format("{}/.config", entry.pw_dir), fmt::format("{}/.local/share", entry.pw_dir)};
+  return getpwuid_r(user, &entry, buffer.data(), buffer.size(), &found) == 0 && found != nullptr ? entry.pw_dir : "";
 }
 
 bool Named(const CgroupLabels& labels) { return !labels.container_name.empty(); }
@@ -96,6 +98,14 @@ void AskKubelet(const HostFiles& files, CgroupLabels& labels) {
   }
 }
 
+void FindRootless(const HostFiles& files, uid_t user, CgroupLabels& labels) {
+  if (labels.container.empty()) return;
+  const std::string folder = HomeFolderOf(files, user);
+  if (folder.empty()) return;
+  const Home home = {folder + "/.config", folder + "/.local/share"};
+  if (!AskPodman(files, home, labels)) AskDocker(files, home, labels);
+}
+
 void FindInPod(const HostFiles& files, CgroupLabels& labels) {
   if (!labels.container.empty() && !AskContainerd(files, labels) && !AskCrio(files, labels)) {
     AskDocker(files, {}, labels);
@@ -134,8 +144,7 @@ uid_t OwnerOf(std::string_view cgroup) {
 
 CgroupLabels WithNames(const HostFiles& files, std::string_view cgroup, CgroupLabels labels) {
   if (const uid_t user = OwnerOf(cgroup); user != 0) {
-    const Home home = HomeOf(user);
-    if (!labels.container.empty() && !AskPodman(files, home, labels)) AskDocker(files, home, labels);
+    FindRootless(files, user, labels);
   } else if (!labels.pod.empty()) {
     FindInPod(files, labels);
   } else if (labels.container.empty()) {

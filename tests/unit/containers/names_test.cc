@@ -77,6 +77,14 @@ TEST_F(ContainerNames, PodmansAreFoundInEitherListAndForEachUser) {
       fmt::format(".{}/.local/share/containers/storage/overlay-containers/containers.json", getpwuid(kNobody)->pw_dir),
       kPodmanList);
   EXPECT_EQ(Of(rootless), "db|quay.io/pg:16|||");
+
+  // A user whom profd's own container does not know.
+  const std::string anns = "/user.slice/user-43210.slice/user@43210.service/user.slice/" + scope;
+  host_.Write("home/ann/.local/share/containers/storage/overlay-containers/containers.json", kPodmanList);
+  host_.Write("var/lib/containers/storage/overlay-containers/containers.json", kPodmanList);
+  EXPECT_EQ(Of(anns), "||||");
+  host_.Write("etc/passwd", "bo:x:432100:43210::/home/bo:/bin/sh\nann:x:43210:100:Ann \xc5:/home/ann:/bin/sh\n");
+  EXPECT_EQ(Of(anns), "db|quay.io/pg:16|||");
 }
 
 TEST_F(ContainerNames, ContainerdsComeFromItsBundles) {
