@@ -5,7 +5,8 @@ shares no code with profd. For what it keeps it prints folded stacks:
 tenant=T;NAME=VALUE;...;PROFILE_TYPE;--;outermost;...;leaf VALUE
 
 It first answers with each STATUS in turn. With 500 or 504 it keeps the profile all the same, as it does with "close" and
-"hang", which give no answer. "rejected" is OTLP's way to refuse with status 200.
+"hang", which give no answer. "rejected" is OTLP's way to refuse with status 200. "starting" is what
+Pyroscope answers until it can store.
 
 Where Pyroscope's two storage engines differ, it does what is worse for the sender. Like the first, it silently discards
 another profile of the same series and millisecond. Like the second, it counts a profile twice if it gets it twice.
@@ -160,6 +161,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         if status == "rejected":
             status, answer = 200, b"\x0a\x0b\x08\x01\x12\x07too old"
+        if status == "starting":
+            status, answer = 500, b'{"code":"unknown","message":"rpc error: code = Unavailable desc = service is unavailable"}'
         self.send_response(int(status))
         self.send_header("Content-Length", str(len(answer)))
         self.end_headers()

@@ -62,7 +62,15 @@ size_t ReadBody(char* into, size_t /*one*/, size_t room, std::string_view* unsen
   return size;
 }
 
-std::string Excerpt(std::string_view answer) { return Printable(answer.substr(0, kAnswerBytesShown)); }
+std::string Excerpt(std::string_view answer) {
+  return Printable(answer.substr(0, std::min(kAnswerBytesShown, answer.find_last_not_of("\r\n") + 1)));
+}
+
+// Pyroscope says so with status 500 while it starts, which is just when the backlog of its outage reaches it.
+bool HadNowhereToStore(std::string_view answer) {
+  constexpr auto kSigns = std::to_array<std::string_view>({"code = Unavailable", "empty ring", "live replicas required"});
+  return std::ranges::any_of(kSigns, [&](std::string_view sign) { return answer.find(sign) != answer.npos; });
+}
 
 }  // namespace
 
@@ -118,7 +126,8 @@ struct PushClient::Transfer {
       return FailWith(EAGAIN, "the server answered {}: check push.user, push.token_file and push.tenant", status);
     }
     if (status == 404) return Fail("the server answered 404: check push.url and push.protocol");
-    const bool not_now = status == 408 || status == 429 || status == 502 || status == 503;
+    const bool not_now = status == 408 || status == 429 || status == 502 || status == 503 ||
+                         (status == 500 && HadNowhereToStore(answer));
     return FailWith(not_now ? EAGAIN : EINVAL, "the server answered {}: {}", status, Excerpt(answer));
   }
 };

@@ -158,7 +158,7 @@ TEST_F(PushTest, ASeriesPastTheServersLimitHoldsUpNoOther) {
 }
 
 TEST_F(PushTest, ABusyServerGetsEverythingOnceAndARefusedRequestIsNotRepeated) {
-  const PyroscopeReceiver receiver("Bearer secret", {"400", "503", "429"});
+  const PyroscopeReceiver receiver("Bearer secret", {"400", "503", "429", "starting"});
   pusher_.Configure(To(receiver), kMiB);
   for (const int64_t value : {1, 20, 300}) {
     AddSample("db.service", "query", value);
@@ -166,7 +166,7 @@ TEST_F(PushTest, ABusyServerGetsEverythingOnceAndARefusedRequestIsNotRepeated) {
     ASSERT_TRUE(QueueEmpties());
   }
   EXPECT_EQ(receiver.Accepted().Total(), 320);
-  EXPECT_THAT(pusher_.status(), testing::FieldsAre(receiver.Url(), "", 2, 3, 1, 0));
+  EXPECT_THAT(pusher_.status(), testing::FieldsAre(receiver.Url(), "", 2, 4, 1, 0));
 }
 
 TEST_F(PushTest, ARequestThatTheServerMayHaveKeptIsNotSentAgain) {
