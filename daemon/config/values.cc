@@ -141,7 +141,8 @@ Result<std::string> ConfigValue::Token() const {
 Result<std::map<std::string, std::string>> ConfigValue::Labels() const {
   if (shape != Shape::kMap) return Fail("expected names and values, such as {{region: eu}}");
   for (const auto& [name, value] : entries) {
-    if (!IsLabelName(name)) return Fail("expected a label name of letters, digits, underscores and dots, not '{}'", name);
+    if (!IsLabelName(name))
+      return Fail("expected a label name of letters, digits, underscores and dots, not '{}'", name);
     if (std::ranges::count(push::kReservedLabels, name) > 0) {
       return Fail("profd sets the label '{}' itself; choose another name", name);
     }

@@ -202,7 +202,8 @@ Result<> Api::Scrape(const Call& call, TypeChoice type, bool well_known_types) {
   PROFD_TRY(asked);
   Result<Selector> selector = Selector::Create(asked->selection);
   PROFD_TRY(selector);
-  feed_.Capture(std::move(*selector), {.type = asked->selection.type, .well_known_types = well_known_types}, asked->length, call.reply);
+  feed_.Capture(std::move(*selector), {.type = asked->selection.type, .well_known_types = well_known_types},
+                asked->length, call.reply);
   return {};
 }
 

@@ -21,7 +21,7 @@ struct Column {
   std::string_view name;
   std::string_view unit;
   TypeChoice of;
-  int64_t Amount::*part;
+  int64_t Amount::* part;
 };
 
 std::vector<Column> TimeColumns(const ProfileInfo& info, TypeChoice type, bool with_wall) {

@@ -29,7 +29,8 @@ std::string AttributeName(const std::string& label, bool in_pod) {
 }
 
 void WriteResource(pbf_writer resource, const Labels& own, Labels attributes) {
-  if (auto host = attributes.extract("instance")) attributes.try_emplace(AttributeName(host.key(), false), host.mapped());
+  if (auto host = attributes.extract("instance"))
+    attributes.try_emplace(AttributeName(host.key(), false), host.mapped());
   for (const auto& [label, value] : own) attributes.try_emplace(AttributeName(label, own.contains("pod_uid")), value);
 
   // The conventions split an image's tag from its name. A colon before the last slash is the registry's port.

@@ -68,7 +68,8 @@ std::string Excerpt(std::string_view answer) {
 
 // Pyroscope says so with status 500 while it starts, which is just when the backlog of its outage reaches it.
 bool HadNowhereToStore(std::string_view answer) {
-  constexpr auto kSigns = std::to_array<std::string_view>({"code = Unavailable", "empty ring", "live replicas required"});
+  constexpr auto kSigns =
+      std::to_array<std::string_view>({"code = Unavailable", "empty ring", "live replicas required"});
   return std::ranges::any_of(kSigns, [&](std::string_view sign) { return answer.find(sign) != answer.npos; });
 }
 
@@ -100,7 +101,8 @@ struct PushClient::Transfer {
       AddHeader("Authorization: Bearer " + options.token);
     }
     if (options.ca_file.empty()) {
-      // Without the folder that repeats them, libcurl loads the system's certificates once, and not for each connection.
+      // Without the folder that repeats them, libcurl loads the system's certificates once, and not for each
+      // connection.
       curl.set(easy.get(), CURLOPT_CAPATH, nullptr);
     } else {
       curl.set(easy.get(), CURLOPT_CAINFO, options.ca_file.c_str());

@@ -14,8 +14,9 @@ enum class Protocol : uint8_t { kPyroscope, kOtlp };
 constexpr auto NamesOf(Protocol) { return std::to_array<std::string_view>({"pyroscope", "otlp"}); }
 
 // The labels that tell series apart. A configured label takes the place of any other.
-inline constexpr auto kReservedLabels = std::to_array<std::string_view>(
-    {"service_name", "unit", "container", "pod_uid", "service.name", "systemd.unit.name", "container.id", "k8s.pod.uid"});
+inline constexpr auto kReservedLabels =
+    std::to_array<std::string_view>({"service_name", "unit", "container", "pod_uid", "service.name",
+                                     "systemd.unit.name", "container.id", "k8s.pod.uid"});
 
 struct PushOptions {
   std::string url;  // of the server, without the path of the service; empty is off

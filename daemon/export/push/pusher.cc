@@ -30,7 +30,8 @@ void Pusher::Configure(PushOptions options, size_t memory) {
 }
 
 Selector Pusher::PushSelector() const {
-  return *Selector::Create({.type = options_.off_cpu ? TypeChoice::kWall : TypeChoice::kCpu, .with_memory = options_.memory});
+  return *Selector::Create(
+      {.type = options_.off_cpu ? TypeChoice::kWall : TypeChoice::kCpu, .with_memory = options_.memory});
 }
 
 void Pusher::Add(const Profile& slice) {
@@ -59,7 +60,8 @@ void Pusher::SendQueued() {
   woken_ = false;
   while (true) {
     if (MonoNow() > give_up_at_.load()) return;
-    for (const PushQueue::Request* request : queue_.Take(PushClient::kRequestsAtOnce - client_.under_way(), MonoNow())) {
+    for (const PushQueue::Request* request :
+         queue_.Take(PushClient::kRequestsAtOnce - client_.under_way(), MonoNow())) {
       client_.Start(request->number, request->body, options_);
     }
     if (client_.under_way() == 0) break;

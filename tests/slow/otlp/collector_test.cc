@@ -17,10 +17,11 @@ class OpenTelemetryCollector : public testing::Test {
     PROFD_REQUIRE_CONDA();
     // The modules and the compiled packages are kept with the compiler.
     const std::string go = CondaEnvironment({"go-nocgo>=1.26"});
-    const Outcome built = Child({go + "/bin/go", "build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-o", program_},
-                                {.env = {"HOME=" + go + "/home", "CGO_ENABLED=0", "GOTOOLCHAIN=local"},
-                                 .directory = SourcePath("tests/slow/otlp/receiver")})
-                              .Wait(30min);
+    const Outcome built =
+        Child({go + "/bin/go", "build", "-buildvcs=false", "-gcflags=all=-N -l -dwarf=false", "-o", program_},
+              {.env = {"HOME=" + go + "/home", "CGO_ENABLED=0", "GOTOOLCHAIN=local"},
+               .directory = SourcePath("tests/slow/otlp/receiver")})
+            .Wait(30min);
     ASSERT_TRUE(built.ok()) << built;
     setenv("no_proxy", "127.0.0.1", 1);
     receiver_.emplace(Command{program_, address_});
@@ -86,8 +87,9 @@ TEST_F(OpenTelemetryCollector, DecodesAPodsAttributesItsMemoryAndASplitProfile) 
   }
   ASSERT_TRUE(push::LoadCurl());
   push::Pusher pusher;
-  pusher.Configure({.url = Url(), .protocol = push::Protocol::kOtlp, .labels = {{"instance", "n1"}, {"cloud.region", "eu"}}},
-                   64 * kMiB);
+  pusher.Configure(
+      {.url = Url(), .protocol = push::Protocol::kOtlp, .labels = {{"instance", "n1"}, {"cloud.region", "eu"}}},
+      64 * kMiB);
   pusher.Add(slice);
   ASSERT_TRUE(WaitUntil([&] { return pusher.status().queued_bytes == 0; }));
   EXPECT_THAT(pusher.status(), testing::FieldsAre(Url(), "", 3, 0, 0, 0));
@@ -95,9 +97,10 @@ TEST_F(OpenTelemetryCollector, DecodesAPodsAttributesItsMemoryAndASplitProfile) 
   const Folded pod = Decoded("service.name=prod/web");
   EXPECT_EQ(pod.UnderPath({"type=cpu/nanoseconds", "app\uFFFD", "inner"}), 3 * kStacks);
   EXPECT_EQ(pod.UnderPath({"type=inuse_space/bytes", "7", "inner"}), 4096);
-  for (const char* attribute : {"host.name=n1", "cloud.region=eu", "container.id=0123", "k8s.container.name=server",
-                                "container.image.name=registry:5000/shop", R"(container.image.tags=["1.2"])",
-                                "k8s.pod.uid=p1", "k8s.pod.name=web-1", "k8s.namespace.name=prod", "profd.workload=web"}) {
+  for (const char* attribute :
+       {"host.name=n1", "cloud.region=eu", "container.id=0123", "k8s.container.name=server",
+        "container.image.name=registry:5000/shop", R"(container.image.tags=["1.2"])", "k8s.pod.uid=p1",
+        "k8s.pod.name=web-1", "k8s.namespace.name=prod", "profd.workload=web"}) {
     EXPECT_EQ(pod.Under(attribute), pod.Total()) << attribute;
   }
 }

@@ -77,7 +77,8 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersEachQueryOfTheDashboard) {
     ASSERT_TRUE(WaitUntil([&] {
       answer = RunCommand({"promtool", "query", "instant", "http://" + address, expression});
       return answer.out.find(" => ") != std::string::npos && answer.out.find("NaN") == std::string::npos;
-    })) << expression << answer;
+    })) << expression
+        << answer;
   }
 
   const std::string text = BodyOf(Fetch(daemon, "/metrics"));
@@ -90,9 +91,15 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersEachQueryOfTheDashboard) {
 
 TEST_F(Fleet, ProfilesNeedTheToken) {
   Daemon daemon({.http = true});
-  const std::vector<std::string> guarded = {
-      "/", "/v1/view", "/v1/status", "/v1/profile", "/v1/timeline", "/debug/pprof/profile", "/debug/pprof/offcpu",
-      "/debug/pprof/delta_block", "/debug/pprof/memory"};
+  const std::vector<std::string> guarded = {"/",
+                                            "/v1/view",
+                                            "/v1/status",
+                                            "/v1/profile",
+                                            "/v1/timeline",
+                                            "/debug/pprof/profile",
+                                            "/debug/pprof/offcpu",
+                                            "/debug/pprof/delta_block",
+                                            "/debug/pprof/memory"};
   for (const std::string& path : guarded) EXPECT_EQ(StatusOf(Fetch(daemon, path + "?token=")), 403) << path;
 
   CheckCall(chmod(daemon.dir().Write("token", kToken).c_str(), 0640), "chmod");

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "daemon/export/push/series.h"
 #include "daemon/export/push/pusher.h"
+#include "daemon/export/push/series.h"
 #include "tests/support/pyroscope_receiver.h"
 
 namespace profd::test {
