@@ -42,10 +42,14 @@ static __always_inline u64 recent_stacks(struct AbiRecentUsage* usage, u64 now) 
 }
 
 // By name, so that a server's worker processes count as one. Kernel threads count as one too.
-static __always_inline struct AbiRecentUsage* usage_of_process(struct task_struct* task) {
+static __always_inline u64 process_slot(struct task_struct* task) {
   u64 name[2] = {};
   if (!is_kernel_thread(task)) read_process_name(task, (char*)name);
-  return &usage_by_process[(name[0] * 31 + name[1]) * 0x9e3779b97f4a7c15 >> 56];
+  return (name[0] * 31 + name[1]) * 0x9e3779b97f4a7c15 >> 56;
+}
+
+static __always_inline struct AbiRecentUsage* usage_of_process(struct task_struct* task) {
+  return &usage_by_process[process_slot(task)];
 }
 
 // The length from which this process's waits are certain to be chosen. Scarcity applies by the cube of its share of

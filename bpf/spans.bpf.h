@@ -91,6 +91,7 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   out->open.threshold = thread->marked_threshold;
   if (out->open.ended || out->open.began != thread->marked_wait) out->open = (struct AbiWait){};
   out->resumed = thread->resumed;
+  out->resident = (struct AbiResident){};
   struct ThreadCounters* counters = counters_of(task, 0);
   if (counters) {
     __builtin_memcpy(out->counters, counters, sizeof(*counters));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "lifecycle.bpf.h"
+#include "memory_totals.bpf.h"
 
 enum { kMaxAncestors = 256 };
 #define LONG_WAIT (10 * SECOND)  // has its stack taken whatever the budget
@@ -73,6 +74,7 @@ int sweep_totals(struct bpf_iter__task* context) {
   if (thread->span) {
     catch_up_with_state(task, thread, now);
     fill_totals(task, thread, scratch, now);
+    scratch->totals.resident = resident_of(task);
     if (settings.wait_stacks && !settings.slow_call) choose_open_wait(task, thread, scratch, now);
     bpf_seq_write(context->meta->seq, &scratch->totals, totals_size());
   }

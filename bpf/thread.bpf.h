@@ -43,6 +43,8 @@ struct Thread {
   bool born;          // the span began with a fork or an exec
   u32 runtime_epoch;  // at its last stack
   u64 runtime_hint;
+  u32 claim;          // whose stack is about to be taken
+  u32 claimed_pages;  // 0 for the stack that set off the OOM killer
 };
 
 struct {

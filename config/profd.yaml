@@ -30,6 +30,12 @@ off_cpu:
   # A wait this long gets its stack while the budget lasts, and shorter ones are sampled. From 100us to 10s.
   certain_wait: 50ms
 
+memory:
+  # Keep each process's resident memory, and the OOM killer's victims.
+  enabled: true
+  # Take the stacks that grow processes. This hooks every allocation of a page.
+  stacks: true
+
 # Events to count for each thread, by perf's names, such as [cycles, instructions, page-faults].
 counters: []
 

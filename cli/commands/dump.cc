@@ -25,6 +25,7 @@ class DumpCommand : public Command {
     options.AddFlag("--lines", drawing_.lines, "Add files and lines, which a recording has");
     options.AddFlag("--wakers", drawing_.wakers, "Add who ended each wait, with its stack");
     options.AddChoice<DumpValue>("--value", "VALUE", value_, "time (microseconds; the default) or samples");
+    options.AddFlag("--killed", killed_, "Write the memory of the OOM killer's last victim");
     select_.Declare(options);
   }
 
@@ -35,9 +36,10 @@ class DumpCommand : public Command {
     query->selection = ForFormat(query->selection, format, select_.type_is_default);
     const auto output = OpenOutput(output_, format);
     PROFD_TRY(output);
-    const auto source = ProfileSource::Open(globals, select_.input);
+    auto source = ProfileSource::Open(globals, select_.input);
     PROFD_TRY(source);
     if (select_.type_is_default) source->FitType(query->selection);
+    if (killed_) PROFD_TRY(source->NarrowToLastKill(*query));
     const auto fetched = FetchAndExplain(*source, *query);
     PROFD_TRY(fetched);
 
@@ -97,6 +99,7 @@ class DumpCommand : public Command {
   std::string output_;
   FlameOptions drawing_;
   DumpValue value_ = DumpValue::kTime;
+  bool killed_ = false;
 };
 
 const Registration<DumpCommand> kDump("dump", "Write stacks as folded text, pprof or a flame graph",

@@ -42,6 +42,7 @@ class TopCommand : public Command {
     rows_.Declare(options, "Show this many, or all for 0 (25; with --json, all)");
     options.AddText("--callers,--callees", "FUNCTION", request_.function,
                     "List the callers and callees of this function");
+    options.AddFlag("--killed", killed_, "Show the memory of the OOM killer's last victim");
     options.AddFlag("--once", once_, "Print a table, on a terminal too");
     options.AddFlag("--json", json_, "Print JSON");
     select_.Declare(options);
@@ -52,7 +53,7 @@ class TopCommand : public Command {
     PROFD_TRY(query);
     request_.key = key_.value_or(GroupKey::kFunction);
     request_.order = order_.value_or(RowOrder::kSelf);
-    const bool full_screen = !once_ && !json_ && request_.function.empty() && isatty(STDOUT_FILENO) != 0;
+    const bool full_screen = !once_ && !json_ && !killed_ && request_.function.empty() && isatty(STDOUT_FILENO) != 0;
     const auto text = Show(globals, *query, full_screen);
     PROFD_TRY(text);
     PROFD_TRY(Print(*text));
@@ -62,10 +63,11 @@ class TopCommand : public Command {
  private:
   // Gives what is left to print, once any private daemon has gone.
   Result<std::string> Show(const Globals& globals, ProfileQuery query, bool full_screen) const {
-    const auto source =
-        query.until ? ProfileSource::Open(globals, select_.input) : ProfileSource::OpenOrStart(globals, select_.input);
+    auto source = query.until || killed_ ? ProfileSource::Open(globals, select_.input)
+                                         : ProfileSource::OpenOrStart(globals, select_.input);
     PROFD_TRY(source);
     if (select_.type_is_default) source->FitType(query.selection);
+    if (killed_) PROFD_TRY(source->NarrowToLastKill(query));
     if (full_screen) {
       PROFD_TRY(
           tui::RunTopScreen(*source, query, key_ || order_ ? std::optional(request_) : std::nullopt, select_.input));
@@ -87,10 +89,9 @@ class TopCommand : public Command {
           FormatValue(top->idle, top->measure));
     }
     if (json_) return TopToJson(*top, request);
-    // A wait belongs to the function that asked for it. Every other frame would be filler, unless totals are wanted.
-    const bool is_of_waits =
-        Includes(query.selection.type, SampleType::kBlocked) || query.selection.type == TypeChoice::kRunnable;
-    if (is_of_waits && request.key == GroupKey::kFunction && request.order == RowOrder::kSelf && request.limit != 0 &&
+    // Waits and memory belong to the function that asked. Every other frame would be filler, unless totals are wanted.
+    if (query.selection.type != TypeChoice::kCpu && request.key == GroupKey::kFunction &&
+        request.order == RowOrder::kSelf && request.limit != 0 &&
         std::erase_if(top->rows, [](const TopRow& row) { return row.self == 0; }) > 0) {
       top->rows_left_out = 0;
     }
@@ -105,6 +106,7 @@ class TopCommand : public Command {
   std::optional<RowOrder> order_;
   TopRequest request_;
   RowLimit rows_;
+  bool killed_ = false;
   bool once_ = false;
   bool json_ = false;
 };

@@ -27,6 +27,10 @@ class ProfileSource {
   // A recording of allocations has no time in it, so there the default type is memory.
   void FitType(Selection& selection) const;
 
+  // From here on, it is like a file that holds the memory of the last selected victim of the OOM killer. `query`
+  // becomes one for all of that.
+  Result<> NarrowToLastKill(ProfileQuery& query);
+
   // Null for a file.
   const DaemonClient* daemon() const { return client_ ? &*client_ : nullptr; }
   bool is_private() const { return private_daemon_ != nullptr; }

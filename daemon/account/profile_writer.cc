@@ -84,6 +84,12 @@ TaskId ProfileWriter::PoolOf(TaskId thread) {
 
 TaskId ProfileWriter::InterruptTask(Context context) { return Label(InterruptLabel(context), TaskKind::kInterrupt); }
 
+StackId ProfileWriter::StackOf(Trace* trace) {
+  if (trace != nullptr) return import_(traces_.Name(*trace).stack);
+  const FrameId marker = profile_.names.InternMarker(kNotSampledFrame);
+  return profile_.names.InternStack({&marker, 1});
+}
+
 void ProfileWriter::Add(TaskId task, const Piece& piece, Amount amount, const Segment* segment) {
   SampleKey key{.task = task,
                 .type = piece.type == SampleType::kCpu ? profile_.info.measure.type() : piece.type,
@@ -91,13 +97,11 @@ void ProfileWriter::Add(TaskId task, const Piece& piece, Amount amount, const Se
   if (piece.exact) key.basis = Basis::kExact;
   Trace* trace = piece.trace();
   const bool count = piece.counts_as_stack && trace != nullptr;
+  key.stack = StackOf(trace);
   if (trace == nullptr) {
-    const FrameId marker = profile_.names.InternMarker(kNotSampledFrame);
-    key.stack = profile_.names.InternStack({&marker, 1});
     if (IsWait(piece.type)) key.reason = WaitReason::kUnknown;
   } else {
     const NamedTrace& named = traces_.Name(*trace);
-    key.stack = import_(named.stack);
     key.owner = import_(named.owner);
     key.context = named.context;
     if (piece.type == SampleType::kBlocked) {

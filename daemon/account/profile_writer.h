@@ -28,6 +28,9 @@ class ProfileWriter {
   // The threads of its process whose names differ only in numbers.
   TaskId PoolOf(TaskId thread);
   TaskId InterruptTask(Context context);
+  Task InCgroup(uint64_t cgroup);
+  // "[not sampled]" for null.
+  StackId StackOf(Trace* trace);
   // A wait needs its segment, to tell whether its waker came within that.
   void Add(TaskId task, const Piece& piece, Amount amount, const Segment* segment = nullptr);
   void AddThread(TaskId task, const ThreadTotals& totals) { profile_.AddThread(task, totals); }
@@ -37,7 +40,6 @@ class ProfileWriter {
   }
 
  private:
-  Task InCgroup(uint64_t cgroup);
   TaskId Label(std::string_view name, TaskKind kind);
   void AddWork(const Trace& trace, SampleKey& key);
   void AddRival(const Sighting& wait, SampleKey& key);

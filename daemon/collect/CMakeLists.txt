@@ -1,1 +1,1 @@
-profd_library(collect profd_account profd_runtime)
+profd_library(collect profd_account profd_memory profd_runtime)

@@ -51,6 +51,7 @@ Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& option
   self->clock_.emplace(WindowClock::Reading{});
   self->ledger_.MoveEdge(self->clock_->edge());
   self->Sweep();
+  self->symbolizer_->owners().EndSlice();
   malloc_trim(0);
   return self;
 }
@@ -127,8 +128,9 @@ void Pipeline::EndSlice(std::function<void()> done) {
   ledger_.BeginSweep();
   slice.sweep_ticket = Sweep();
   if (finishing_) ledger_.ReleaseSamples();
-  auto& [raw, info] = slice.records;
+  auto& [raw, info, held] = slice.records;
   raw = ledger_.EndSweep();
+  held = symbolizer_->owners().EndSlice();
   raw.wall_offset = now.wall.time_since_epoch() - now.mono.time_since_epoch();
   raw.handlers = handlers_.Take(slice.facts.counts.handlers, symbolizer_->traces(), now.mono);
   if (ended.ends_window) ledger_.MoveEdge(clock_->edge());
@@ -185,6 +187,7 @@ void Pipeline::PutOut(EndedSlice slice) {
   if (open_) {
     if (out.settles) cpu_for_clients_ += ThreadCpuTime() - cpu_before;
     open_->raw.Append(std::move(slice.records.raw));
+    open_->held.Append(std::move(slice.records.held));
     MergeInfo(open_->info, slice.records.info);
     open_->info.resolution = open_->info.range.end - open_->info.range.start;
     out.so_far = Write(*open_, nullptr);
@@ -206,7 +209,7 @@ void Pipeline::PutOut(EndedSlice slice) {
 
 std::shared_ptr<Profile> Pipeline::Write(const Records& records, Health* health, const Profile* before) {
   accounting_.most_threads = memory_.Room(Use::kProfile) / kBytesPerThread;
-  Profile profile = symbolizer_->Write(records.raw, records.info, accounting_, health);
+  Profile profile = symbolizer_->Write(records.raw, records.info, accounting_, health, records.held);
   stalls_.Explain(profile, before);
   memory_.Measure(report_.health().memory_bytes);
   if (ReduceToFit(profile, memory_.Room(Use::kProfile))) memory_.NoteMergedStacks();

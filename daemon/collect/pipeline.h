@@ -39,6 +39,7 @@ class Pipeline {
   struct Records {
     account::RawSlice raw;
     ProfileInfo info;
+    memory::Snapshot held;
   };
   struct EndedSlice {
     Records records;

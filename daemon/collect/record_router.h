@@ -28,6 +28,10 @@ class RecordRouter : public sampler::RecordSink {
       if (const AbiHolder* holder = record.holder())
         threads_.AddHolder(head, *holder, symbolizer_.traces().AddHolder(record));
       threads_.AddWait(head, std::move(trace));
+    } else if (head.header.kind == kAbiClaim) {
+      symbolizer_.owners().AddClaim(head, std::move(trace));
+    } else if (head.header.kind == kAbiOomTrigger) {
+      symbolizer_.owners().AddTrigger(head, std::move(trace));
     } else if (head.header.kind == kAbiWaker) {
       threads_.AddWaker(head, std::move(trace));
     } else if (head.header.kind == kAbiAllocation) {
@@ -38,9 +42,12 @@ class RecordRouter : public sampler::RecordSink {
   }
   void OnTotals(const AbiTotals& totals) override {
     symbolizer_.commands().OnTotals(totals);
+    symbolizer_.owners().AddTotals(totals);
     if (only_slow_calls_ && (totals.flags & kAbiSlowCall) == 0) return threads_.PassOver(totals);
     threads_.AddTotals(totals);
   }
+  void OnCensus(const AbiCensus& part) override { symbolizer_.owners().AddCensus(part); }
+  void OnOomKill(const AbiOomKill& kill) override { symbolizer_.owners().AddKill(kill); }
   void OnExec(uint64_t id, const process::Invocation& invocation) override {
     symbolizer_.commands().OnExec(id, invocation);
   }

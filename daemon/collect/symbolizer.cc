@@ -21,6 +21,7 @@ Result<std::unique_ptr<Symbolizer>> Symbolizer::Create(const CollectorOptions& o
   self->kernel_ = kernel::KernelStacks::Create(std::string(kernel::kKallsymsPath), self->names_, self->binaries_.get(),
                                                options.binaries.debug_directories);
   self->traces_ = std::make_unique<account::Traces>(*self->user_, *self->kernel_, self->names_);
+  self->owners_ = memory::Owners(options.all_events);
   self->unforgettable_bytes_ = self->NameBytes();
   return self;
 }
@@ -39,13 +40,14 @@ void Symbolizer::Poll(MonoTime delivered_until) {
 }
 
 Profile Symbolizer::Write(const account::RawSlice& slice, const ProfileInfo& info,
-                          const account::Accounting& accounting, Health* health) {
+                          const account::Accounting& accounting, Health* health, const memory::Snapshot& memory) {
   Profile profile;
   profile.info = info;
   traces_->BeginRound();
   account::ProfileWriter writer(*traces_, names_, cgroups_, commands_, profile,
                                 {profile.events, accounting.events, slice.wall_offset}, health);
   Apportion(slice, accounting, writer);
+  WriteSnapshot(memory, writer, profile);
   binaries_->Flush();
   return profile;
 }

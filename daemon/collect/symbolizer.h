@@ -5,6 +5,7 @@
 
 #include "daemon/account/apportion.h"
 #include "daemon/collect/collector.h"
+#include "daemon/memory/owners.h"
 
 namespace profd::collect {
 
@@ -17,6 +18,7 @@ class Symbolizer {
   account::Traces& traces() { return *traces_; }
   account::CgroupTable& cgroups() { return cgroups_; }
   process::CommandTable& commands() { return commands_; }
+  memory::Owners& owners() { return owners_; }
   unwind::UserStacks& user() { return *user_; }
   kernel::KernelStacks& kernel() { return *kernel_; }
   symbols::ReaderUsage readers() const { return binaries_->Usage(); }
@@ -33,7 +35,7 @@ class Symbolizer {
 
   // Counts the profile's stacks in `health`, which is null if they have been counted before.
   Profile Write(const account::RawSlice& slice, const ProfileInfo& info, const account::Accounting& accounting,
-                Health* health);
+                Health* health, const memory::Snapshot& memory = {});
 
   // Whether ForgetNames is due.
   bool NamesExceed(size_t room) const;
@@ -52,6 +54,7 @@ class Symbolizer {
   std::unique_ptr<account::Traces> traces_;
   account::CgroupTable cgroups_;
   process::CommandTable commands_;
+  memory::Owners owners_;
 };
 
 }  // namespace profd::collect

@@ -71,6 +71,8 @@ constexpr auto kSettings = std::to_array<Setting>({
     {"off_cpu.stacks", [](Given v, Config& c) { return Assign(c.collector.sampler.off_cpu_stacks, v.Flag()); }},
     {"off_cpu.stacks_per_second", SetStackBudget},
     {"off_cpu.certain_wait", [](Given v, Config& c) { return Assign(c.collector.sampler.certain_wait, v.Length(0s)); }},
+    {"memory.enabled", [](Given v, Config& c) { return Assign(c.collector.sampler.memory, v.Flag()); }},
+    {"memory.stacks", [](Given v, Config& c) { return Assign(c.collector.sampler.memory_stacks, v.Flag()); }},
     {"counters", [](Given v, Config& c) { return Assign(c.collector.sampler.counters, v.List(&ConfigValue::Word)); }},
     {"scope.cgroups", [](Given v, Config& c) {
        return Assign(c.collector.sampler.scope.cgroups, v.List(&ConfigValue::Cgroup)); }},

@@ -163,6 +163,7 @@ Result<Profile> RecordHeap(const ProbeRequest& request) {
   PROFD_TRY(command);
   collect::CollectorOptions options = request.collector;
   options.sampler.heap = true;
+  options.sampler.memory = false;  // resident pages would be added to the blocks
   options.sampler.frequency = kHeapFrequency;
   const auto recording = ProbedRecording::Start(options);
   PROFD_TRY(recording);

@@ -41,6 +41,7 @@ Result<Profile> RecordSlowCalls(const ProbeRequest& request) {
   PROFD_TRY(target);
   collect::CollectorOptions options = request.collector;
   options.sampler.slow_call = request.slower_than;
+  options.sampler.memory = false;
   options.sampler.certain_wait =
       std::clamp(request.slower_than / kCertainWaitsInCall, kLeastCertainWait, options.sampler.certain_wait);
   const auto recording = ProbedRecording::Start(options);

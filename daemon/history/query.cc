@@ -7,6 +7,7 @@
 #include "profd/profile/long_waits.h"
 #include "profd/profile/reduce.h"
 #include "profd/query/gauges.h"
+#include "profd/query/memory.h"
 #include "profd/query/stack_edits.h"
 
 namespace profd::history {
@@ -114,6 +115,8 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
     if (question.cancelled && question.cancelled()) return FailWith(ECANCELED, "the client has gone");
     const std::lock_guard turn(copying_);
     selector->Apply(part);
+    if (IsGauge(question.selection.type) && scanner.needs_stacks && !part.samples().empty())
+      part.info.notes.emplace(kGrowthNote);
     if (scanner.in_microseconds) part.ConvertToMicroseconds();
     sum += SumOf(part, scanner.sum != nullptr);
     if (sum > kLargestTotal) return FailWith(EOVERFLOW, "the total is too large; select less, or a shorter range");

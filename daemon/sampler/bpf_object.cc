@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "daemon/sampler/host_check.h"
+#include "daemon/sampler/memory_hooks.h"
 #include "daemon/sampler/settings.h"
 #include "daemon/sampler/skeleton.h"
 
@@ -105,6 +106,7 @@ class HookChooser {
     for (bpf_program* program : programs) bpf_program__set_autoload(program, used);
     return used;
   }
+  const btf* types() const { return types_.get(); }
 
  private:
   bool Exists(const bpf_program* program) const {
@@ -138,19 +140,27 @@ Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::K
   auto settings = MakeSettings(options, kernel, memory_limit);
   PROFD_TRY(settings);
   libbpf_set_print(PrintIfAsked);
-  Result<BpfObject> program = LoadWith(*settings, options, kernel);
-  if (program || options.counters.empty()) return program;
-  // Some builds of 6.12 lack the helper that reads a counter together with its times.
-  settings->counters_pinned = 1;
-  return LoadWith(*settings, options, kernel);
+  Result<BpfObject> program = LoadWith(*settings, options, kernel, memory_limit);
+  if (!program && !options.counters.empty()) {
+    // Some builds of 6.12 lack the helper that reads a counter together with its times.
+    settings->counters_pinned = 1;
+    program = LoadWith(*settings, options, kernel, memory_limit);
+  }
+  if (program || !options.memory) return program;
+  // The kernel's structures for memory change more often than any others, and must not cost the profile of time.
+  SamplerOptions of_time = options;
+  of_time.memory = false;
+  Result<BpfObject> lesser = Load(of_time, kernel, memory_limit);
+  if (lesser) std::ranges::find(lesser->features_, kMemoryFeature, &Feature::name)->detail = program.error().message;
+  return lesser;
 }
 
 Result<BpfObject> BpfObject::LoadWith(const AbiSettings& settings, const SamplerOptions& options,
-                                      const kernel::KernelStacks& kernel) {
+                                      const kernel::KernelStacks& kernel, size_t memory_limit) {
   BpfObject program;
   PROFD_TRY(program.Open(settings, options.runtimes_at_start));
   SizeMaps(*program.skeleton_, options);
-  program.ChooseHooks(options, kernel);
+  program.ChooseHooks(options, kernel, memory_limit);
   if (const int error = collector_bpf__load(program.skeleton_.get())) return LoadFailure(-error);
   PROFD_TRY(FillScope(*program.skeleton_, options.scope));
   program.accounts_interrupt_time_ = !kernel.Find("irqtime_account_irq").name.empty();
@@ -185,7 +195,7 @@ Result<BpfObject> BpfObject::LoadSuccessors() const {
   return next;
 }
 
-void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel) {
+void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, size_t memory_limit) {
   const auto& programs = skeleton_->progs;
   const AbiSettings& settings = skeleton_->rodata->settings;
   const HookChooser hooks;
@@ -198,7 +208,7 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
 
   const bool tracepoint = hooks.Use(options.off_cpu_stacks, {programs.on_resume});
   if (options.off_cpu_stacks && !tracepoint) resume_probe_ = kernel.Find("finish_task_switch").name;
-  if (access("/sys/bus/event_source/devices/kprobe", F_OK) != 0 || !CheckFtraceIsOn()) resume_probe_.clear();
+  if (!HasKprobes()) resume_probe_.clear();
   bpf_program__set_autoload(programs.on_resume_probe, !resume_probe_.empty());
   bpf_program__set_autoload(programs.sweep_stacks, options.off_cpu_stacks);
   report(kWaitStacksFeature, tracepoint || !resume_probe_.empty(), tracepoint ? "sched_exit_tp" : "kprobe",
@@ -226,6 +236,8 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
   hooks.Use(true, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});
+  std::ranges::move(ChooseMemoryHooks(*skeleton_, options, memory_limit, kernel, hooks.types()),
+                    std::back_inserter(features_));
   if (hooks.Use(!options.counters.empty(), {programs.on_timer_for_counters})) {
     report("multiplexed counters", settings.counters_pinned == 0, "scaled by their time on the PMU",
            "this kernel lacks bpf_perf_event_read_value, so only those that fit on the PMU at once are counted");
@@ -233,6 +245,7 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
 }
 
 Result<> BpfObject::AttachHooks() {
+  PROFD_TRY(AttachMemoryHooks(*skeleton_, features_));
   if (const int error = collector_bpf__attach(skeleton_.get())) return FailErrno("attaching the BPF programs", -error);
   if (!resume_probe_.empty()) AttachResumeProbe();
   return {};

@@ -38,9 +38,9 @@ class BpfObject {
 
   BpfObject() = default;
   static Result<BpfObject> LoadWith(const AbiSettings& settings, const SamplerOptions& options,
-                                    const kernel::KernelStacks& kernel);
+                                    const kernel::KernelStacks& kernel, size_t memory_limit);
   Result<> Open(const AbiSettings& settings, bool with_runtimes);
-  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel);
+  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, size_t memory_limit);
   void AttachResumeProbe();
 
   std::unique_ptr<collector_bpf, Destroy> skeleton_;

@@ -86,4 +86,6 @@ bool UserReadsAreSafe(const kernel::KernelStacks& kernel) {
          KernelCalls(kernel.Find("copy_from_user_nofault").address, kernel.Find("nmi_uaccess_okay").address);
 }
 
+bool HasKprobes() { return access("/sys/bus/event_source/devices/kprobe", F_OK) == 0 && CheckFtraceIsOn(); }
+
 }  // namespace profd::sampler

@@ -22,5 +22,6 @@ bool UserReadsAreSafe(const kernel::KernelStacks& kernel);
 // With ftrace switched off, a probe on a kernel function attaches but never fires. On 6.1 it also leaves a stale
 // flag, over which the kernel later shuts ftrace down for good.
 Result<> CheckFtraceIsOn();
+bool HasKprobes();
 
 }  // namespace profd::sampler

@@ -9,6 +9,7 @@
 #include "daemon/process/command.h"
 #include "daemon/process/process_event.h"
 #include "daemon/process/runtime_capture.h"
+#include "profd/abi/memory.h"
 #include "profd/abi/records.h"
 
 namespace profd::sampler {
@@ -41,6 +42,8 @@ class RecordSink {
   virtual void OnFunctionName(const AbiFunctionName& /*name*/) {}
   virtual void OnStack(const StackRecord& record) = 0;
   virtual void OnTotals(const AbiTotals& totals) = 0;
+  virtual void OnCensus(const AbiCensus& /*part*/) {}
+  virtual void OnOomKill(const AbiOomKill& /*kill*/) {}
   virtual void OnCgroup(uint64_t id, std::string_view path) = 0;
   virtual void OnExec(uint64_t /*id*/, const process::Invocation& /*invocation*/) {}
   virtual void OnProcessEvent(const process::ProcessEvent& event) = 0;

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <random>
 
+#include "daemon/sampler/memory_hooks.h"
 #include "daemon/sampler/settings.h"
 #include "daemon/sampler/skeleton.h"
 
@@ -129,6 +130,12 @@ void Sampler::Deliver(const AbiHeader& header) {
                           .module = true,
                           .name = reinterpret_cast<const AbiNotice&>(header).name});
       break;
+    case kAbiCensus:
+      sink_.OnCensus(reinterpret_cast<const AbiCensus&>(header));
+      break;
+    case kAbiOomKill:
+      sink_.OnOomKill(reinterpret_cast<const AbiOomKill&>(header));
+      break;
     case kAbiCpuChanged:
       changed_cpus_.try_emplace(header.cpu, time, time).first->second.second = time;
       break;
@@ -202,6 +209,8 @@ Result<bool> Sampler::SweepTotals() {
     std::memmove(batch.data(), batch.data() + used, filled);
   }
   program_->bss->control.first_sweep = 0;
+  TakeCensus(program_->progs.take_census);
+  Drain();
   const uint64_t spilled = std::atomic_ref(program_->bss->counts.spilled);
   if (std::exchange(spilled_, spilled) != spilled) {
     PROFD_TRY(DeliverSpilled(program_->maps.spilled_cgroups));

@@ -29,7 +29,9 @@ struct SamplerOptions {
   int off_cpu_stacks_per_second = 0;  // 0 scales with the CPUs
   // A wait at least this long always has its stack taken while the budget lasts; shorter ones are sampled.
   Duration certain_wait = std::chrono::milliseconds(50);
-  bool runtimes_at_start = false;     // load the programs that read runtimes at once, and not when the first is seen
+  bool runtimes_at_start = false;  // load the programs that read runtimes at once, and not when the first is seen
+  bool memory = true;              // processes' totals, and OOM kills
+  bool memory_stacks = true;
   std::vector<std::string> counters;  // events to count for each thread
   // These two load programs for someone else's uprobes to run.
   Duration slow_call{};  // record only the probed calls that take longer

@@ -21,6 +21,7 @@ struct Candidate {
   const Event* event;
   SampleKey key;
   Task task;
+  int64_t held = 0;  // by the victim of a kill
 };
 
 Class ClassOf(const Candidate& one) {
@@ -47,8 +48,9 @@ bool IsStuck(const SampleKey& key) {
 }
 
 // Larger is kept first.
-std::pair<int, Duration> Worth(const Candidate& one) {
+std::pair<int64_t, Duration> Worth(const Candidate& one) {
   const Event& event = *one.event;
+  if (event.kind == EventKind::kOomKill) return {one.held, {}};
   constexpr int64_t kSignalBits = 0x7f;
   if (event.kind == EventKind::kEnd)
     return {((event.value & kSignalBits) != 0 ? 1 : 0) + (event.value != 0 ? 1 : 0), {}};
@@ -86,7 +88,7 @@ void NoteDropped(std::span<const Candidate* const> dropped, size_t room, Diction
   for (int width = 0; width == 0 || (width < 3 && groups.size() > room); ++width) {
     groups.clear();
     for (const Candidate* one : dropped) {
-      const auto& [event, key, task] = *one;
+      const auto& [event, key, task, held] = *one;
       const Group group{key.type, key.idle == Idle::kYes ? Idle::kYes : Idle::kNo, event->ongoing,
                         width < 2 ? task.cgroup : StringId::kEmpty, width < 1 ? task.pid : 0};
       const Event first{.start = event->start, .kind = EventKind::kStallsDropped, .ongoing = event->ongoing};
@@ -132,6 +134,12 @@ void DrawMoments(const Events& from, std::span<const Event* const> moments, size
 
 }  // namespace
 
+int64_t HeldByVictim(const Events& events, const Event& kill) {
+  int64_t bytes = 0;
+  for (const Event& detail : events.DetailsOf(kill)) bytes += detail.value;
+  return bytes;
+}
+
 void KeepCommonLabels(Task& task, const Task& other) {
   for (const Label<Task>& label : kTaskLabels) {
     if (label.get(task) != label.get(other)) label.Clear(task);
@@ -150,7 +158,8 @@ void ThinEvents(Profile& profile, EventRoom room) {
       continue;
     }
     const SampleKey key = from.KeyOf(event);
-    const Candidate one{&event, key, profile.names[key.task]};
+    const Candidate one{&event, key, profile.names[key.task],
+                        event.kind == EventKind::kOomKill ? HeldByVictim(from, event) : 0};
     if (event.kind == EventKind::kStall && !reported.emplace(one.task.tid, event.value, key.type).second) continue;
     classes[Index(ClassOf(one))].push_back(one);
   }

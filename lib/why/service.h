@@ -33,6 +33,8 @@ void CheckCpu(const Evidence& evidence, const Service& service, Findings& findin
 void CheckWaits(const Evidence& evidence, const Service& service, Findings& findings);
 // Of all services.
 void CheckCrashes(const Evidence& evidence, Findings& findings);
+void CheckKills(const Evidence& evidence, Findings& findings);
+void CheckGrowth(const Evidence& evidence, Findings& findings);
 
 // Those of its samples that `wanted` accepts.
 struct Share {

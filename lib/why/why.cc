@@ -94,7 +94,7 @@ Result<Why> Diagnose(const FetchProfile& fetch, const ProfileQuery& query) {
   sums.selection.type = TypeChoice::kWall;
   sums.selection.charge = Charge::kCause;
   sums.selection.include_idle = false;
-  sums.selection.events = sums.selection.events | EventKinds{EventKind::kEnd};
+  sums.selection.events = sums.selection.events | EventKinds{EventKind::kEnd, EventKind::kOomKill};
   const Result<Profile> profile = fetch(sums);
   PROFD_TRY(profile);
   if (profile->info.measure != Measure{} || profile->info.in_microseconds) {
@@ -119,6 +119,8 @@ Result<Why> Diagnose(const FetchProfile& fetch, const ProfileQuery& query) {
     why::CheckWaits(evidence, service, answer.findings);
   }
   why::CheckCrashes(evidence, answer.findings);
+  why::CheckKills(evidence, answer.findings);
+  why::CheckGrowth(evidence, answer.findings);
   std::ranges::stable_sort(answer.findings, std::greater(), &Finding::weight);
   if (answer.findings.size() > kMostFindings) answer.findings.resize(kMostFindings);
   return answer;

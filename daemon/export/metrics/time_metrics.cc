@@ -43,6 +43,7 @@ void WriteThreadTime(Exposition& out, const NamedCounters& counters, std::string
 void TimeMetrics::Add(const Profile& slice) {
   for (const ThreadRow& row : slice.threads()) AddThread(slice.names[row.task], row.totals);
   for (NamedCounters& counters : by_label_) counters.EndSlice(slice.names, slice.info.observed, max_names_);
+  memory_.Add(slice, max_names_);
   observed_ += slice.info.observed;
 }
 
@@ -107,6 +108,8 @@ void TimeMetrics::Write(Exposition& out) const {
   for (const auto& [name, row] : modules_.rows()) out.Add(row.columns[0].seconds(), {{"module", name}});
   out.Counter("kernel_work_seconds", "CPU time of queued kernel work, by the unit that caused it, from samples.");
   WriteColumns(out, causes_, "unit", "cause", kEnumNames<CauseKind>);
+
+  memory_.Write(out);
 
   out.Gauge("metric_names", "Names that have series of their own. Past metrics.max_names, new ones count as other.");
   for (size_t i = 0; i < kTaskLabels.size(); ++i) {

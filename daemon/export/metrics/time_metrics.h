@@ -4,11 +4,12 @@
 
 #include "daemon/export/consumer.h"
 #include "daemon/export/metrics/exposition.h"
+#include "daemon/export/metrics/memory_metrics.h"
 #include "daemon/export/metrics/named_counters.h"
 
 namespace profd::metrics {
 
-// Where the machine's time has gone since the daemon started. For one thread.
+// Where the machine's time and memory have gone since the daemon started. For one thread.
 class TimeMetrics final : public exports::Consumer {
  public:
   // The cap for each label whose values are anyone's text.
@@ -27,6 +28,7 @@ class TimeMetrics final : public exports::Consumer {
   NamedCounters causes_;  // by unit and CauseKind
   std::array<RevisedCounter, kEnumNames<WaitReason>.size()> blocked_{};
   std::array<RevisedCounter, kEnumNames<Context>.size()> contexts_{};
+  MemoryMetrics memory_;
   Duration observed_{};
 };
 

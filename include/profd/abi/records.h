@@ -26,6 +26,10 @@ enum AbiRecordKind {
   kAbiWait,          // AbiStack
   kAbiWaker,         // AbiStack
   kAbiAllocation,    // AbiStack
+  kAbiClaim,         // AbiStack: see memory.h
+  kAbiOomTrigger,    // AbiStack, of the thread that wanted the memory that was not there
+  kAbiCensus,        // AbiCensus
+  kAbiOomKill,       // AbiOomKill
   kAbiTotals,        // AbiTotals
   kAbiCgroup,        // AbiCgroup
   kAbiFunctionName,  // AbiFunctionName
@@ -141,8 +145,8 @@ struct AbiImage {
 struct AbiStack {
   struct AbiHeader header;
   struct AbiThread thread;
-  __u64 sequence;  // of a sample: how many were sent before it
-  __u64 weight;    // of a sample
+  __u64 sequence;  // of a sample: how many were sent before it; of a claim, its number
+  __u64 weight;    // of a sample; of a claim, in pages
   __u64 subject;   // of a waker, the span that it woke; of an NMI sample, the handler; of a block, its address
   struct AbiWait wait;
   struct AbiWork work;
@@ -179,6 +183,12 @@ struct AbiCounter {
   __u64 running;
 };
 
+// A process's pages.
+struct AbiResident {
+  __u32 anonymous;
+  __u32 shared;
+};
+
 enum AbiTotalsFlags {
   kAbiSpanEnded = 1 << 0,
   kAbiStackWanted = 1 << 1,  // the sleepable iterator has this thread to visit
@@ -196,9 +206,10 @@ struct AbiTotals {
   __u64 flags;
   struct AbiUsage usage;
   __u64 blocked;
-  __u64 hardirq;           // what handlers took while it was on a CPU
-  struct AbiWait open;     // the wait in progress, if it was chosen
-  struct AbiWait resumed;  // the last wait that was open at a sweep and has ended
+  __u64 hardirq;                // what handlers took while it was on a CPU
+  struct AbiWait open;          // the wait in progress, if it was chosen
+  struct AbiWait resumed;       // the last wait that was open at a sweep and has ended
+  struct AbiResident resident;  // only from a sweep
   struct AbiCounter counters[kAbiMaxCounters];
 };
 
@@ -223,8 +234,8 @@ struct AbiNotice {
 };
 
 #ifdef __cplusplus
-static_assert(sizeof(AbiStack) == 480 + 8 * kAbiRegisters && sizeof(AbiTotals) == 432);
+static_assert(sizeof(AbiStack) == 480 + 8 * kAbiRegisters && sizeof(AbiTotals) == 440);
 #else
-_Static_assert(sizeof(struct AbiStack) == 480 + 8 * kAbiRegisters && sizeof(struct AbiTotals) == 432,
+_Static_assert(sizeof(struct AbiStack) == 480 + 8 * kAbiRegisters && sizeof(struct AbiTotals) == 440,
                "the daemon's sizes");
 #endif

@@ -23,4 +23,7 @@ void HalveEvents(Profile& profile);
 // Unsets the labels of `task` in which `other` differs.
 void KeepCommonLabels(Task& task, const Task& other);
 
+// In bytes. Of many OOM kills, those of the largest are kept.
+int64_t HeldByVictim(const Events& events, const Event& kill);
+
 }  // namespace profd

@@ -1,0 +1,1 @@
+profd_library(memory profd_account)

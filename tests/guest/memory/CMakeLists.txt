@@ -1,0 +1,1 @@
+profd_test(guest memory nlohmann_json::nlohmann_json)

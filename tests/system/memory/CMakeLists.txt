@@ -1,0 +1,1 @@
+profd_test(system memory nlohmann_json::nlohmann_json)

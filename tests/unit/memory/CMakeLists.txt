@@ -1,0 +1,1 @@
+profd_test(unit memory profd_memory profd_why)
