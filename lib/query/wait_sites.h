@@ -46,6 +46,7 @@ struct Row {
   std::string_view modules;
   Place place = Place::kUserFrame;
   bool plumbing = false;  // the wait belongs to its caller
+  bool compiled = false;  // no script frame matches: "sync.*" is Go's package, and not sync.py
   Reasons when;
   bool of_client = false;                 // only on a socket that a client connected to
   WaitReason reason = WaitReason::kNone;  // kNone keeps the reason
@@ -118,7 +119,7 @@ inline constexpr auto kSites = std::to_array<Row>({
     {.functions = "*tokio::runtime::blocking::pool::*", .place = kSite, .when = {kCondition}, .evidence = kForWork},
 
     // Go. A goroutine that waits gives up its thread, so these are the waits of the runtime itself.
-    {.functions = "runtime.* runtime/* syscall.* internal/* sync.* os.* time.Sleep", .plumbing = true},
+    {.functions = "runtime.* runtime/* syscall.* internal/* sync.* os.* time.Sleep", .plumbing = true, .compiled = true},
     {.functions = "runtime.lock2", .when = {kFutex, kSleep}, .reason = kLock},
     {.functions = "runtime.gcstopm runtime.stopTheWorld* runtime.forEachP*", .when = {kFutex, kCondition}, .reason = kGc},
     {.functions = "runtime.stopm runtime.stoplockedm runtime.templateThread runtime.sysmon *signal_recv",

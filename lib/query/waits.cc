@@ -21,6 +21,7 @@ std::string InOneSpelling(std::string_view function) {
 
 bool RowMatches(const waits::Row& row, const Dictionary& names, const Frame& frame) {
   if ((row.place == waits::kKernelFrame) != (frame.kind == FrameKind::kKernel)) return false;
+  if (row.compiled && frame.kind == FrameKind::kScript) return false;
   const std::string_view function = names[frame.function];
   return IsOneOf(names[frame.module], row.modules) ||
          (row.place == waits::kSite ? IsOneOf(InOneSpelling(function), row.functions)

@@ -122,6 +122,21 @@ TEST(WaitSites, PythonsLocksStandForManyThings) {
             "gil");
 }
 
+TEST(WaitSites, AScriptIsNotTakenForTheGoPackageOfItsName) {
+  MadeProfile profile;
+  std::vector<FrameId> frames;
+  for (const FrameId id :
+       profile
+           .names[profile.MakeStack("arbiter.py:run;base.py:init_process;sync.py:SyncWorker.wait;" + kOnPoll.frames)]) {
+    Frame frame = profile.names[id];
+    if (profile.names[frame.function].find(".py:") != std::string_view::npos) frame.kind = FrameKind::kScript;
+    frames.push_back(profile.names.Intern(frame));
+  }
+  const StackId stack = profile.names.InternStack(frames);
+  EXPECT_EQ(profile.names[profile.names[frames[WaitSite(profile.names, stack)]].function], "sync.py:SyncWorker.wait");
+  EXPECT_EQ(WaitJudge(profile.names).Judge(stack, kPoll).idle, Idle::kYes);
+}
+
 TEST(WaitSites, RubysMarkersTellWhatItSleepsFor) {
   const std::string wait = ";libc.so.6!pthread_cond_wait";
   const std::string job = "libc.so.6!start_thread;run;job;";
