@@ -12,6 +12,7 @@
 #include "daemon/history/coverage.h"
 #include "daemon/history/recent_windows.h"
 #include "profd/base/worker.h"
+#include "profd/query/timeline.h"
 #include "profd/query/top.h"
 
 namespace profd::history {
@@ -55,6 +56,9 @@ class History {
   Result<Profile> Query(const Question& question, bool with_stacks = true);
   // As exact as what is stored.
   Result<Top> QueryTop(const Question& question, const TopRequest& request);
+  Result<Timeline> QueryTimeline(const Question& question, const TimelineRequest& request);
+  // Of all that was collected, from the heads of the windows alone.
+  Result<Timeline> PlainTimeline(const TimeRange& range, size_t points);
   // The part of the range for which there can be history.
   Duration Extent(const TimeRange& range) const;
   Result<std::vector<store::Activity>> Activities(const TimeRange& range);
@@ -72,6 +76,7 @@ class History {
     bool in_microseconds = false;
     bool needs_stacks = true;
     const BoundedSum* sum = nullptr;  // where the parts are bound for, which need be no finer than it
+    store::PartOf part_of;            // if set, windows for which it differs are never in one part
   };
 
   History(const HistoryOptions& options, std::unique_ptr<Archive> archive);

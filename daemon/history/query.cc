@@ -130,8 +130,10 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
     filter.types = TypesOf(question.selection);
     filter.events = question.selection.events;
     filter.stacks = scanner.needs_stacks;
-    const Result<> read = store->Read(filter, add, reads_coarsely ? scanner.sum : nullptr,
-                                      near_memory_limit_ ? std::launch::deferred : std::launch::async);
+    const Result<> read = scanner.part_of
+                              ? store->ReadInParts(filter, add, scanner.part_of)
+                              : store->Read(filter, add, reads_coarsely ? scanner.sum : nullptr,
+                                            near_memory_limit_ ? std::launch::deferred : std::launch::async);
     MendIfDamaged(*store);
     PROFD_TRY(read);
   }
@@ -139,6 +141,9 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
   Profile recent;
   std::vector<TimeRange> ranges;
   for (const SharedProfile& slice : sources.slices) {
+    if (scanner.part_of && !ranges.empty() &&
+        scanner.part_of(slice->info.range.start) != scanner.part_of(ranges[0].start))
+      PROFD_TRY(add(std::exchange(recent, {}), std::exchange(ranges, {})));
     selector->Gather(*slice, recent);
     ranges.push_back(slice->info.range);
   }
@@ -197,6 +202,39 @@ Result<Top> History::QueryTop(const Question& question, const TopRequest& reques
   if (Result<Top> top = InFinestUnit(attempt); !missed_stacks) return top;
   needs_stacks = std::exchange(missed_stacks, false);
   return InFinestUnit(attempt);
+}
+
+Result<Timeline> History::PlainTimeline(const TimeRange& range, size_t points) {
+  Result<std::vector<store::Activity>> activities = Activities(range);
+  PROFD_TRY(activities);
+  const auto ns = [](Duration time) { return static_cast<double>(time.count()); };
+  Timeline timeline;
+  for (const store::Activity& point : ToTimeline(std::move(*activities), points)) {
+    const Usage usage{.cpu = ns(point.user + point.kernel + point.kthread),
+                      .kernel = ns(point.kernel + point.kthread),
+                      .kthread = ns(point.kthread),
+                      .runnable = ns(point.runnable)};
+    timeline.points.push_back({point.range, point.observed, usage});
+  }
+  return timeline;
+}
+
+Result<Timeline> History::QueryTimeline(const Question& question, const TimelineRequest& request) {
+  const Result<Timeline> plain = PlainTimeline(question.range, request.points);
+  PROFD_TRY(plain);
+  std::vector<WallTime> starts;
+  for (const TimelinePoint& point : plain->points) starts.push_back(point.range.start);
+  Question asked = question;
+  asked.selection = ForTimeline(question.selection);
+  return InFinestUnit([&](bool in_microseconds) -> Result<Timeline> {
+    TimelineBuilder builder(question.selection, request, starts, 2 * ProfileMemory());
+    PROFD_TRY(Scan(asked, {.add = [&](const Profile& part) { builder.Add(part); },
+                           .in_microseconds = in_microseconds,
+                           .needs_stacks = builder.NeedsStacks(),
+                           .part_of = [&](WallTime start) { return builder.PointOf(start); }}));
+    Result<Timeline> timeline = builder.Finish();
+    return timeline ? std::move(timeline) : FailWith(EINVAL, "{}", timeline.error().message);
+  });
 }
 
 }  // namespace profd::history

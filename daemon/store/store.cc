@@ -204,6 +204,28 @@ Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const Bound
   return {};
 }
 
+Result<> Store::ReadInParts(const WindowFilter& filter, const Visit& visit, const PartOf& part_of) {
+  Result<> outcome;
+  std::vector<TimeRange> ranges;
+  const auto end_run = [&](BlockReader& reader) {
+    Profile sum;
+    reader.MoveSumTo(sum, {}, filter.types);
+    if (outcome && !ranges.empty()) outcome = visit(std::move(sum), ranges);
+    ranges.clear();
+  };
+  const auto add = [&](const WindowHead& head, const DecodedWindow& window, BlockReader& reader) {
+    if (!ranges.empty() && part_of(head.activity.range.start) != part_of(ranges[0].start)) end_run(reader);
+    reader.AddToSum(window, filter.events);
+    ranges.push_back(head.activity.range);
+  };
+  for (const Block& block : table_->Blocks()) {
+    if (!outcome || !Overlap(block.range, filter.range)) continue;
+    DecodedBlock decoded = DecodeBlock(*table_, block, filter, add);
+    end_run(decoded.reader);
+  }
+  return outcome;
+}
+
 std::optional<WallTime> Store::oldest() const {
   std::optional<WallTime> oldest;
   for (const Block& block : table_->Blocks()) {

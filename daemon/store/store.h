@@ -22,6 +22,9 @@ struct StoreLimits {
   bool operator==(const StoreLimits&) const = default;
 };
 
+// Numbers the parts of an answer, by the start of a window.
+using PartOf = std::function<size_t(WallTime)>;
+
 // Windows under a limit of size and age. What always holds:
 // - Every change is one append or one rename, so a crash leaves whole windows, each counted once.
 // - Windows are ordered by id and only looked up by time, so no step of the clock can overwrite or reorder any.
@@ -49,6 +52,8 @@ class Store {
   // The next run is decoded during each visit. Deferring that takes longer, and holds one run in memory, not two.
   Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr,
                 std::launch decoding = std::launch::async);
+  // The same, but a run also ends wherever the part changes.
+  Result<> ReadInParts(const WindowFilter& filter, const Visit& visit, const PartOf& part_of);
 
   WindowTable& table() { return *table_; }
   // The start of the oldest window and the end of the newest.

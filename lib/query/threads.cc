@@ -5,6 +5,7 @@
 #include <map>
 #include <tuple>
 
+#include "lib/query/waits.h"
 #include "profd/query/grouping.h"
 
 namespace profd {
@@ -22,6 +23,7 @@ struct ThreadTally {
   TaskId latest{};
   ThreadTotals totals;
   std::array<int64_t, kEnumNames<WaitReason>.size()> waited_by_reason{};
+  Duration idle{};
   bool has_sample = false;
 };
 
@@ -49,10 +51,17 @@ ThreadSummary Summarise(const Dictionary& names, const ThreadTally& tally) {
           .label = names.ThreadLabel(tally.latest),
           .kind = task.kind,
           .totals = tally.totals,
+          .idle = std::min(tally.idle, tally.totals.blocked),
           .main_reason = MainReason(tally)};
 }
 
 }  // namespace
+
+ThreadTotals TotalsOf(SampleType type, int64_t value) {
+  const auto time = [&](SampleType wanted) { return Duration(type == wanted ? value : 0); };
+  return {
+      .cpu = time(SampleType::kCpu), .runnable = time(SampleType::kRunnable), .blocked = time(SampleType::kBlocked)};
+}
 
 std::optional<double> InstructionsPerCycle(const ThreadTotals& totals) {
   const auto instructions = totals.counters.find("instructions");
@@ -77,10 +86,12 @@ std::vector<ThreadSummary> SummariseThreads(const Profile& profile, const Select
     tally.latest = row.task;
     tally.totals += row.totals;
   }
+  WaitJudge judge(profile.names);
   for (const auto& [key, amount] : profile.samples()) {
     const auto found = tallies.find(IdentityOf(profile.names[key.task]));
     if (found == tallies.end()) continue;
     found->second.has_sample = true;
+    if (!selection.include_idle && judge.IsIdle(key)) found->second.idle += Duration(amount.value);
     if (IsWait(key.type)) found->second.waited_by_reason[Index(key.reason)] += amount.value;
   }
 

@@ -20,8 +20,12 @@ struct ThreadSummary {
   std::string label;  // the thread's name with its start function
   TaskKind kind = TaskKind::kUser;
   ThreadTotals totals;                         // in the unit of ProfileInfo::TimeMeasure
+  Duration idle{};                             // the part of totals.blocked in which it was waiting for work
   WaitReason main_reason = WaitReason::kNone;  // kNone if it never waited
 };
+
+// Those of a thread that has only this sample.
+ThreadTotals TotalsOf(SampleType type, int64_t value);
 
 // Where both are counted.
 std::optional<double> InstructionsPerCycle(const ThreadTotals& totals);

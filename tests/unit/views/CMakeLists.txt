@@ -1,1 +1,1 @@
-profd_test(unit views profd_tui profd_web nlohmann_json::nlohmann_json)
+profd_test(unit views profd_history profd_tui profd_web nlohmann_json::nlohmann_json)
