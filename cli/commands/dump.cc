@@ -7,6 +7,7 @@
 #include "cli/common/select_options.h"
 #include "profd/base/calendar.h"
 #include "profd/base/log.h"
+#include "profd/flame/live_page.h"
 
 namespace profd::cli::commands {
 
@@ -49,6 +50,10 @@ class DumpCommand : public Command {
     drawing_.title = select_.input == "-" ? "" : std::filesystem::path(select_.input).filename();
     drawing_.selection = query->selection;
     drawing_.count_samples = value_ == DumpValue::kSamples;
+    const Result<Profile> threads =
+        format == FileFormat::kHtml ? source->Fetch(ThreadTableQuery(*query, fetched->info)) : Profile();
+    PROFD_TRY(threads);
+    drawing_.thread_table = &*threads;
     PROFD_TRY(output->Write(Render(*fetched, format, drawing_)));
     if (!output_.empty() && output_ != "-") Log(LogLevel::kInfo, "Wrote {} as {}.", output_, NameOf(format));
     return 0;

@@ -13,6 +13,7 @@
 #include "profd/format/input.h"
 #include "profd/format/pprof.h"
 #include "profd/query/notes.h"
+#include "profd/query/threads.h"
 
 namespace profd::cli::commands {
 namespace {
@@ -76,9 +77,12 @@ Result<> RecordOutput::Save(const Profile& profile) const {
   const bool is_trace = Format() == FileFormat::kTrace;
   const auto drawn = is_trace ? Select(profile, ForFormat(selection_, Format(), true)) : Profile();
   PROFD_TRY(drawn);
-  const std::string bytes =
-      is_recording ? WritePprof(profile)
-                   : Render(is_trace ? *drawn : *selected, Format(), {.title = title_, .selection = selection_});
+  const auto threads = Format() == FileFormat::kHtml ? Select(profile, ForThreads(selection_)) : Profile();
+  PROFD_TRY(threads);
+  const std::string bytes = is_recording
+                                ? WritePprof(profile)
+                                : Render(is_trace ? *drawn : *selected, Format(),
+                                         {.title = title_, .selection = selection_, .thread_table = &*threads});
   PROFD_TRY(file_.Write(bytes));
 
   PROFD_TRY(Summarise(*selected, selection_));

@@ -4,11 +4,13 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <map>
 
 #include "cli/common/command.h"
 #include "cli/common/select_options.h"
 #include "cli/common/source.h"
 #include "cli/common/stop_signals.h"
+#include "profd/base/calendar.h"
 #include "profd/base/units.h"
 #include "profd/base/worker.h"
 #include "profd/http/server.h"
@@ -17,7 +19,8 @@
 namespace profd::cli::web {
 namespace {
 
-constexpr std::string_view kTimelinePath = "/v1/timeline";
+// A week of history can take a while.
+constexpr Duration kRelayPatience = std::chrono::minutes(2);
 
 Result<std::string> RandomToken() {
   std::array<uint8_t, 16> bytes{};
@@ -37,18 +40,20 @@ bool CarriesToken(const HttpRequest& request, const std::string& token) {
   return TokensMatch(request.Header("authorization"), "Bearer " + token) || std::ranges::any_of(parameters, in_url);
 }
 
-std::optional<HttpResponse> Refusal(const HttpRequest& request, const std::string& token) {
+std::optional<HttpResponse> Refusal(const HttpRequest& request, const std::string& token, bool has_history) {
   if (!NamesLoopback(request.Header("host"))) return HttpError(403, "use the address 127.0.0.1 or localhost");
-  if (!CarriesToken(request, token)) return HttpError(401, "open the whole address that profctl web printed");
+  if (!CarriesToken(request, token))
+    return RefuseWithoutToken(request, has_history, "open the whole address that profctl web printed");
   if (request.method != "GET") return HttpError(405, "only GET is served");
   return std::nullopt;
 }
 
-HttpResponse RelayTimeline(const DaemonClient& daemon, const HttpRequest& request) {
+HttpResponse Relay(const DaemonClient& daemon, const HttpRequest& request) {
   Result<Parameters> parameters = DecodeParameters(request.query);
   if (!parameters) return HttpError(400, parameters.error().message);
-  std::erase_if(*parameters, [](const auto& field) { return field.first == "token"; });
-  Result<std::string> json = daemon.Get(kTimelinePath, *parameters);
+  TakeParameter(*parameters, "token");
+  Result<std::string> json = daemon.Get(request.path, *parameters, kRelayPatience);
+  if (!json && daemon.Absent()) return HttpError(503, "The daemon is not running.");
   if (!json) return HttpError(503, json.error().message);
   return {.content_type = "application/json", .body = std::move(*json)};
 }
@@ -81,9 +86,11 @@ class WebCommand : public Command {
     PROFD_TRY(signals);
 
     const uint16_t port = ListeningPort(*listener);
-    Worker worker("web");
+    std::map<std::string, Worker> workers;  // by path, so that a long query holds up no other part of the page
     const HttpServer server(std::move(*listener), [&](const HttpRequest& request, std::shared_ptr<HttpReply> reply) {
-      if (std::optional<HttpResponse> refusal = Refusal(request, *token)) return reply->Send(std::move(*refusal));
+      if (std::optional<HttpResponse> refusal = Refusal(request, *token, source->daemon() != nullptr))
+        return reply->Send(std::move(*refusal));
+      Worker& worker = workers.try_emplace(IsWebPath(request.path) ? request.path : "", "web").first->second;
       worker.Post([&, request, reply = std::move(reply)] {
         if (!reply->Abandoned()) reply->Send(Answer(*source, request));
       });
@@ -98,20 +105,23 @@ class WebCommand : public Command {
  private:
   HttpResponse Answer(const ProfileSource& source, const HttpRequest& request) const {
     const DaemonClient* daemon = source.daemon();
-    if (daemon != nullptr && request.path == kTimelinePath) return RelayTimeline(*daemon, request);
+    if (daemon != nullptr && request.path != kWebPagePath && IsWebPath(request.path)) return Relay(*daemon, request);
     return ServeWeb(request, {.fetch = [&](const ProfileQuery& query) { return source.Fetch(query); },
                               .title = std::filesystem::path(select_.input).filename(),
                               .has_history = daemon != nullptr});
   }
 
-  // The selectors of the command line, as the page's first view. Times stay as typed, so "10m" keeps moving.
+  // The selectors of the command line, as the page's first view. An age stays as typed, so that it keeps moving.
+  // Other times get their zone, which may not be the browser's.
   std::string Fragment(const ProfileQuery& query) const {
     Parameters fields = ToParameters(query);
     std::erase_if(fields, [](const auto& field) {
       return field.first == "since" || field.first == "until" || (field.first == "type" && field.second == "cpu");
     });
-    if (!select_.since.empty()) fields.emplace_back("since", select_.since);
-    if (!select_.until.empty()) fields.emplace_back("until", select_.until);
+    const auto is_age = [](std::string_view time) { return time.find_first_of(":-", 1) == std::string_view::npos; };
+    if (!select_.since.empty())
+      fields.emplace_back("since", is_age(select_.since) ? select_.since : FormatRfc3339(query.since));
+    if (query.until) fields.emplace_back("until", is_age(select_.until) ? select_.until : FormatRfc3339(*query.until));
     return fields.empty() ? "" : "#" + EncodeParameters(fields);
   }
 
@@ -119,7 +129,7 @@ class WebCommand : public Command {
   uint16_t port_ = 0;
 };
 
-const Registration<WebCommand> kWeb("web", "Serve live flame graphs and a timeline to your browser",
+const Registration<WebCommand> kWeb("web", "Serve services, flame graphs and stalls to your browser",
                                     "  profctl web\n"
                                     "  profctl web --port 8099 --type blocked --unit redis-server.service\n"
                                     "  profctl web --input profile.pb.gz\n");

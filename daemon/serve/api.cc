@@ -39,9 +39,7 @@ std::span<const Api::Route> Api::Routes() {
       {"GET", "/v1/status", Access::kReader, &Api::GetStatus},
       {"GET", "/v1/profile", Access::kReader, &Api::GetProfile},
       {"GET", "/v1/top", Access::kReader, &Api::GetTop},
-      {"GET", "/v1/timeline", Access::kReader, &Api::Timeline},
-      {"GET", kWebPagePath, Access::kReader, &Api::Web},
-      {"GET", kWebViewPath, Access::kReader, &Api::Web},
+      {"GET", kWebPagePath, Access::kReader, &Api::Web},  // stands for all of IsWebPath
       {"GET", "/debug/pprof/profile", Access::kReader, &Api::ScrapeCpu},
       {"GET", "/debug/pprof/offcpu", Access::kReader, &Api::ScrapeOffCpu},
       {"GET", "/debug/pprof/delta_block", Access::kReader, &Api::ScrapeBlock},
@@ -59,16 +57,17 @@ void Api::SetToken(std::string token) {
 }
 
 void Api::Handle(const HttpRequest& request, const std::shared_ptr<HttpReply>& reply) {
-  const auto route = std::ranges::find(Routes(), request.path, &Route::path);
+  const auto route = std::ranges::find(Routes(), IsWebPath(request.path) ? kWebPagePath : request.path, &Route::path);
   if (route == Routes().end()) return reply->Send(HttpError(404, "no such page; try /metrics or /healthz"));
   if (request.method != route->method) {
-    HttpResponse response = HttpError(405, fmt::format("{} takes only {}", route->path, route->method));
+    HttpResponse response = HttpError(405, fmt::format("{} takes only {}", request.path, route->method));
     response.headers["Allow"] = route->method;
     return reply->Send(std::move(response));
   }
   Result<Parameters> parameters = DecodeParameters(request.query);
   if (!parameters) return reply->Send(HttpError(400, parameters.error().message));
-  const std::string token = TakeParameter(*parameters, "token").value_or("");
+  std::string token = TakeParameter(*parameters, "token").value_or("");
+  std::ranges::replace(token, ' ', '+');  // a token has no spaces, so this was a + that was pasted as it is
   if (std::optional<HttpResponse> refusal = Refusal(route->access, request, token)) {
     return reply->Send(std::move(*refusal));
   }
@@ -89,10 +88,8 @@ std::optional<HttpResponse> Api::Refusal(Access access, const HttpRequest& reque
   if (TokensMatch(boost::istarts_with(header, kBearer) ? header.substr(kBearer.size()) : url_token, token_)) {
     return std::nullopt;
   }
-  HttpResponse response =
-      HttpError(401, "send the token of http.token_file as 'Authorization: Bearer TOKEN' or ?token=TOKEN");
-  response.headers["WWW-Authenticate"] = "Bearer";
-  return response;
+  return RefuseWithoutToken(request, true,
+                            "send the token of http.token_file as 'Authorization: Bearer TOKEN' or ?token=TOKEN");
 }
 
 void Api::Enqueue(Worker& worker, const std::shared_ptr<HttpReply>& reply, Work work) {
@@ -172,27 +169,19 @@ Result<> Api::GetTop(const Call& call) {
   return {};
 }
 
-Result<> Api::Timeline(const Call& call) {
-  const Result<TimelineRequest> asked = ParseTimeline(call.parameters, call.received);
-  PROFD_TRY(asked);
-  Enqueue(short_queries_, call.reply, [this, asked = *asked] {
-    Result<std::vector<store::Activity>> activities = history_.Activities(asked.range);
-    if (!activities) return QueryError(activities.error());
-    return JsonResponse(
-        TimelineToJson(history::ToTimeline(std::move(*activities), asked.points), collector_.health().cpus));
-  });
-  return {};
+Result<Timeline> Api::QueryTimeline(const TimelineQuery& query, const Call& call) {
+  const history::Question question = QuestionOf(query.profile, call);
+  Result<Timeline> timeline = query.plain ? history_.PlainTimeline(question.range, query.timeline.points)
+                                          : history_.QueryTimeline(question, query.timeline);
+  if (timeline) timeline->cpus = collector_.health().cpus;
+  return timeline;
 }
 
 Result<> Api::Web(const Call& call) {
-  // The view reads its own parameters. This only finds out how long it may take.
-  Parameters times = call.parameters;
-  std::erase_if(times, [](const auto& parameter) { return parameter.first != "since" && parameter.first != "until"; });
-  const Result<ProfileQuery> query = ParseProfileQuery(times, call.received);
-  const TimeRange range{query ? query->since : call.received, WallTime::max()};
-  EnqueueQuery(range, call.reply, [this, call] {
-    return ServeWeb(call.request,
-                    {.fetch = [&](const ProfileQuery& asked) { return Query(asked, call); }, .title = HostName()});
+  EnqueueQuery(RangeOfWebRequest(call.request, call.received), call.reply, [this, call] {
+    return ServeWeb(call.request, {.fetch = [&](const ProfileQuery& asked) { return Query(asked, call); },
+                                   .title = HostName(),
+                                   .timeline = [&](const TimelineQuery& asked) { return QueryTimeline(asked, call); }});
   });
   return {};
 }

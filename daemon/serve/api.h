@@ -5,7 +5,7 @@
 #include <string>
 
 #include "daemon/serve/feed.h"
-#include "profd/api/profile_query.h"
+#include "profd/api/timeline_query.h"
 #include "profd/http/server.h"
 
 namespace profd::serve {
@@ -43,7 +43,6 @@ class Api {
   Result<> GetStatus(const Call& call);
   Result<> GetProfile(const Call& call);
   Result<> GetTop(const Call& call);
-  Result<> Timeline(const Call& call);
   Result<> Web(const Call& call);
   Result<> ScrapeCpu(const Call& call) { return Scrape(call, TypeChoice::kCpu, false); }
   Result<> ScrapeOffCpu(const Call& call) { return Scrape(call, TypeChoice::kOffCpu, false); }
@@ -60,6 +59,7 @@ class Api {
   void EnqueueQuery(const TimeRange& range, const std::shared_ptr<HttpReply>& reply, const Work& query);
   static history::Question QuestionOf(const ProfileQuery& query, const Call& call);
   Result<Profile> Query(const ProfileQuery& query, const Call& call);
+  Result<Timeline> QueryTimeline(const TimelineQuery& query, const Call& call);
 
   collect::Collector& collector_;
   Feed& feed_;

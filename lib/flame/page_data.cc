@@ -38,11 +38,31 @@ std::string LabelJson(const BoxLabel& label) {
 std::string ThreadJson(const ThreadSummary& thread, const Measure& time) {
   const ThreadTotals& totals = thread.totals;
   return fmt::format(R"({{"pid":{},"tid":{},"process":{},"thread":{},"cpu_ns":{},"runnable_ns":{},"blocked_ns":{},)"
-                     R"("switches":{},"migrations":{},"reason":"{}"}})",
-                     thread.pid, thread.tid, ScriptSafeJson(thread.process), ScriptSafeJson(thread.label),
+                     R"("idle_ns":{},"switches":{},"migrations":{},"reason":"{}"}})",
+                     thread.pid, thread.tid, ScriptSafeJson(thread.command), ScriptSafeJson(thread.label),
                      time.Nanoseconds(totals.cpu.count()), time.Nanoseconds(totals.runnable.count()),
-                     time.Nanoseconds(totals.blocked.count()), totals.voluntary_switches + totals.involuntary_switches,
-                     totals.migrations, NameOf(thread.main_reason));
+                     time.Nanoseconds(totals.blocked.count()), time.Nanoseconds(thread.idle.count()),
+                     totals.voluntary_switches + totals.involuntary_switches, totals.migrations,
+                     NameOf(thread.main_reason));
+}
+
+// Where a filter keeps only a part of a thread's time, its row has only that part.
+std::string ThreadsJson(const Profile* profile, const Selection& selection) {
+  if (profile == nullptr) return "[]";
+  Profile matching;
+  Importer import(profile->names, matching.names);
+  bool has_waits = false;
+  for (const auto& [key, amount] : profile->samples()) {
+    has_waits |= IsWait(key.type);
+    if (!SplitsThreads(selection) || key.task == TaskId::kNone) continue;
+    matching.Add({.task = import(key.task), .type = key.type, .reason = key.reason, .idle = key.idle}, amount);
+    matching.AddThread(import(key.task), TotalsOf(key.type, amount.value));
+  }
+  return JsonArray(SummariseThreads(SplitsThreads(selection) ? matching : *profile, selection),
+                   [&](ThreadSummary thread) {
+                     if (!has_waits) thread.main_reason = WaitReason::kNone;
+                     return ThreadJson(thread, profile->info.TimeMeasure());
+                   });
 }
 
 std::string StacksJson(const StackLines& stacks) {
@@ -50,9 +70,9 @@ std::string StacksJson(const StackLines& stacks) {
   return JsonArray(stacks.lines(), [&](const StackLine& line) {
     const auto rest = std::span(std::ranges::mismatch(line.labels, previous).in1, line.labels.end());
     previous = line.labels;
-    return fmt::format("{},{},{}{}{},{},{},{}", line.labels.size() - rest.size(), rest.size(), fmt::join(rest, ","),
+    return fmt::format("{},{},{}{}{},{},{},{},{}", line.labels.size() - rest.size(), rest.size(), fmt::join(rest, ","),
                        rest.empty() ? "" : ",", line.self_depth, line.amounts.value, line.amounts.waiting,
-                       line.amounts.before);
+                       line.amounts.idle, line.amounts.before);
   });
 }
 
@@ -72,17 +92,23 @@ std::vector<std::string> PageNotes(const PageProfiles& profiles, const Selection
 std::string PageData(const PageProfiles& profiles, const FlameOptions& options) {
   const Profile& shown = *profiles.shown;
   const StackLines stacks(shown, options, profiles.baseline);
-  std::vector<ThreadSummary> threads;
-  if (profiles.threads != nullptr) threads = SummariseThreads(*profiles.threads, options.selection);
+  const auto note_json = [&](const std::string& note) { return ScriptSafeJson(PageWords(note, shown.info.range.end)); };
   return fmt::format(
       R"({{"title":{},"unit":{},"notes":{},"coverage":{},"baseline":{},"baseline_scale":{},"frames":{},"stacks":{},)"
-      R"("threads":{}}})",
+      R"("threads":{},"threads_before":{},"splits_threads":{}}})",
       ScriptSafeJson(Heading(shown, options)), ScriptSafeJson(UnitWord(DrawnMeasure(shown, options))),
-      JsonArray(PageNotes(profiles, options.selection), ScriptSafeJson), CoverageJson(shown.info),
+      JsonArray(PageNotes(profiles, options.selection), note_json), CoverageJson(shown.info),
       profiles.baseline == nullptr ? "null" : CoverageJson(profiles.baseline->info), profiles.scaling.factor,
-      JsonArray(stacks.labels(), LabelJson), StacksJson(stacks), JsonArray(threads, [&](const ThreadSummary& thread) {
-        return ThreadJson(thread, profiles.threads->info.TimeMeasure());
-      }));
+      JsonArray(stacks.labels(), LabelJson), StacksJson(stacks), ThreadsJson(profiles.threads, options.selection),
+      ThreadsJson(profiles.threads_before, options.selection), SplitsThreads(options.selection));
+}
+
+ProfileQuery ThreadTableQuery(ProfileQuery query, const ProfileInfo& covered) {
+  query.selection = ForThreads(query.selection);
+  query.with_stacks = false;
+  if (covered.range != TimeRange{})
+    std::tie(query.since, query.until) = std::pair(covered.range.start, covered.range.end);
+  return query;
 }
 
 }  // namespace profd

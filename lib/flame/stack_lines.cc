@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "lib/query/waits.h"
 #include "profd/base/text.h"
 #include "profd/query/stack_edits.h"
 
@@ -13,8 +14,9 @@ LabelKind KindOfFrame(FrameKind kind) {
     case FrameKind::kKernel:
       return LabelKind::kKernel;
     case FrameKind::kJit:
-    case FrameKind::kScript:
       return LabelKind::kJit;
+    case FrameKind::kScript:
+      return LabelKind::kScript;
     case FrameKind::kMarker:
       return LabelKind::kMarker;
     case FrameKind::kUser:
@@ -58,6 +60,8 @@ StackLines::StackLines(const Profile& profile, const FlameOptions& options, cons
 void StackLines::Add(const Profile& profile, const FlameOptions& options, bool is_baseline) {
   const PathOptions path_options{.threads = options.threads, .lines = options.lines, .wakers = options.wakers};
   boost::unordered_flat_map<uint64_t, uint32_t> label_of_step;
+  boost::unordered_flat_map<std::pair<uint64_t, TaskId>, std::vector<uint32_t>> top_rows;
+  WaitJudge judge(profile.names);
   std::vector<PathStep> steps;
   std::vector<uint32_t> path;
   for (const Sample& sample : profile.samples()) {
@@ -65,13 +69,21 @@ void StackLines::Add(const Profile& profile, const FlameOptions& options, bool i
     if (value <= 0) continue;
     BuildPath(profile.names, sample.key, path_options, steps);
     path.clear();
-    for (const PathStep& step : steps) {
+    const bool has_process = options.by && !steps.empty() && steps[0].kind == StepKind::kProcess;
+    if (options.by) {
+      const auto [entry, added] =
+          top_rows.try_emplace({GroupIdentity(profile.names, sample.key, *options.by), sample.key.task});
+      if (added) entry->second = TopRows(profile.names, sample.key, *options.by, has_process);
+      path = entry->second;
+    }
+    const size_t added_rows = path.size() - (has_process ? 1 : 0);
+    for (const PathStep& step : std::span(steps).subspan(has_process ? 1 : 0)) {
       const auto [entry, added] = label_of_step.try_emplace(StepIdentity(step));
       if (added) entry->second = Intern(LabelOf(profile.names, step, path_options));
       path.push_back(entry->second);
     }
     if (path.empty()) path.push_back(Intern({.name = "[unknown]", .kind = LabelKind::kMarker}));
-    path.push_back(SelfDepth(profile.names, sample.key, steps));
+    path.push_back(std::min(path.size(), added_rows + SelfDepth(profile.names, sample.key, steps)));
 
     const uint32_t id = paths_.Intern(path);
     lines_.resize(paths_.size());
@@ -80,7 +92,20 @@ void StackLines::Add(const Profile& profile, const FlameOptions& options, bool i
     line.self_depth = path.back();
     (is_baseline ? line.amounts.before : line.amounts.value) += value;
     if (!is_baseline && IsWait(sample.key.type)) line.amounts.waiting += value;
+    if (!is_baseline && !options.selection.include_idle && judge.IsIdle(sample.key)) line.amounts.idle += value;
   }
+}
+
+// What stands in place of the process: its group, and then its command unless the group names that.
+std::vector<uint32_t> StackLines::TopRows(const Dictionary& names, const SampleKey& key, const Breakdown& by,
+                                          bool has_process) {
+  const Group group = GroupOf(names, key, by);
+  const bool names_process = group.option == "command" || group.option == "comm" || group.option == "pid";
+  std::vector<uint32_t> rows;
+  if (has_process || !names_process) rows.push_back(Intern({.name = Printable(group.name), .kind = LabelKind::kTask}));
+  if (has_process && !names_process)
+    rows.push_back(Intern({.name = Printable(CommandOf(names, names[key.task])), .kind = LabelKind::kTask}));
+  return rows;
 }
 
 uint32_t StackLines::Intern(BoxLabel label) {

@@ -11,9 +11,9 @@
 
 namespace profd {
 
-enum class LabelKind : uint8_t { kTask, kUser, kKernel, kJit, kMarker, kWaker };
+enum class LabelKind : uint8_t { kTask, kUser, kKernel, kJit, kMarker, kWaker, kScript };
 constexpr auto NamesOf(LabelKind) {
-  return std::to_array<std::string_view>({"task", "user", "kernel", "jit", "marker", "waker"});
+  return std::to_array<std::string_view>({"task", "user", "kernel", "jit", "marker", "waker", "script"});
 }
 
 // A name on a stack line. Its text is printable.
@@ -27,6 +27,7 @@ struct BoxLabel {
 struct LineAmounts {
   int64_t value = 0;
   int64_t waiting = 0;  // the part of `value` that is off the CPU
+  int64_t idle = 0;     // the part of that in which threads were waiting for work
   int64_t before = 0;   // in the baseline, not scaled
 };
 
@@ -35,6 +36,12 @@ struct StackLine {
   uint32_t self_depth = 0;           // how many labels lead to the one whose self time this is
   LineAmounts amounts;
 };
+
+// For a picture, which has room to tell two programs of one interpreter apart.
+inline FlameOptions ByCommand(FlameOptions options) {
+  options.by = {By("command")};
+  return options;
+}
 
 // The distinct stacks of a profile and of its baseline.
 class StackLines {
@@ -47,6 +54,7 @@ class StackLines {
 
  private:
   void Add(const Profile& profile, const FlameOptions& options, bool is_baseline);
+  std::vector<uint32_t> TopRows(const Dictionary& names, const SampleKey& key, const Breakdown& by, bool has_process);
   uint32_t Intern(BoxLabel label);
 
   std::vector<BoxLabel> labels_;

@@ -80,8 +80,9 @@ std::string BoxColour(const BoxLabel& label, bool waiting) {
     size_t hue;
     int saturation;
   };
-  constexpr std::array<Shade, 6> kRunning = {{{220, 11}, {36, 92}, {6, 83}, {110, 51}, {40, 7}, {170, 51}}};
-  constexpr std::array<Shade, 6> kWaiting = {{{220, 11}, {205, 78}, {250, 64}, {205, 78}, {40, 7}, {170, 51}}};
+  constexpr std::array<Shade, 7> kRunning = {{{220, 11}, {36, 92}, {6, 83}, {110, 51}, {40, 7}, {170, 51}, {315, 55}}};
+  constexpr std::array<Shade, 7> kWaiting = {
+      {{220, 11}, {205, 78}, {250, 64}, {205, 78}, {40, 7}, {170, 51}, {282, 55}}};
   const Shade shade = (waiting ? kWaiting : kRunning)[Index(label.kind)];
   const size_t hash = std::hash<std::string>()(label.name);
   return fmt::format("hsl({},{}%,{}%)", shade.hue + hash % 13 - 6, shade.saturation, 70 + (hash >> 8U) % 9);
@@ -125,7 +126,7 @@ std::string DrawBox(const SvgBox& box, const BoxLabel& label, int64_t total, con
 }  // namespace
 
 std::string FlameSvg(const Profile& profile, const FlameOptions& options) {
-  const StackLines stacks(profile, options);
+  const StackLines stacks(profile, ByCommand(options));
   const std::vector<SvgBox> boxes = VisibleBoxes(stacks);
   const Measure measure = DrawnMeasure(profile, options);
   const int64_t total = boxes.empty() ? 0 : boxes[0].value;

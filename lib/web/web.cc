@@ -1,105 +1,89 @@
 #include "profd/web/web.h"
 
 #include <algorithm>
-#include <optional>
 
+#include "lib/web/answers.h"
+#include "profd/base/calendar.h"
 #include "profd/flame/live_page.h"
-#include "profd/query/diff.h"
-#include "profd/query/notes.h"
-#include "profd/query/threads.h"
+#include "profd/query/moments.h"
 
 namespace profd {
 namespace {
 
-// GET /v1/view
-struct ViewRequest {
-  ProfileQuery query;
-  std::optional<ProfileQuery> baseline;
-  FlameOptions options;
-  bool thread_table = false;
+constexpr std::string_view kPageData = "/v1/view";
+
+struct WebRoute {
+  std::string_view path;
+  Result<std::string> (*answer)(Parameters, const WebSource&);
 };
+constexpr auto kWebRoutes = std::to_array<WebRoute>({
+    {"/v1/timeline", AnswerTimeline},
+    {"/v1/stalls", AnswerStalls},
+    {"/v1/why", AnswerWhy},
+    {"/v1/view", AnswerView},
+    {"/v1/view/timeline", AnswerTimeline},
+    {"/v1/view/tracks", AnswerTracks},
+    {"/v1/view/stalls", AnswerPageStalls},
+    {"/v1/view/why", AnswerPageWhy},
+});
 
-Result<ViewRequest> ParseViewRequest(std::string_view query_string) {
-  const Result<Parameters> parameters = DecodeParameters(query_string);
-  PROFD_TRY(parameters);
-  constexpr std::string_view kBaseline = "baseline-";
-  ViewRequest request;
-  Parameters shown;
-  Parameters baseline;
-  for (const auto& [name, value] : *parameters) {
-    if (name == "threads") {
-      request.options.threads = value == "1";
-    } else if (name == "wakers") {
-      request.options.wakers = value == "1";
-    } else if (name == "thread-table") {
-      request.thread_table = value == "1";
-    } else if (name == "baseline-since" || name == "baseline-until") {
-      baseline.emplace_back(name.substr(kBaseline.size()), value);
-    } else if (name == "final") {
-      return Fail("unknown parameter 'final'");
-    } else if (name != "token") {
-      shown.emplace_back(name, value);
-    }
-  }
-
-  const WallTime now = WallNow();
-  const Result<ProfileQuery> query = ParseProfileQuery(shown, now);
-  PROFD_TRY(query);
-  PROFD_TRY(Selector::Create(query->selection));
-  request.query = *query;
-  request.query.since_is_default = std::ranges::count(shown, "since", &Parameters::value_type::first) == 0;
-  request.options.selection = query->selection;
-  if (baseline.empty()) return request;
-  const Result<ProfileQuery> range = ParseProfileQuery(baseline, now);
-  PROFD_TRY(range);
-  request.baseline = {.selection = query->selection, .since = range->since, .until = range->until};
-  return request;
+Result<Profile> FetchPartOfRecording(const FetchProfile& fetch, const ProfileQuery& query) {
+  if (query.since == WallTime() && !query.until) return fetch(query);
+  const Result<Profile> whole = fetch({.selection = Everything(), .since = query.since, .until = query.until});
+  PROFD_TRY(whole);
+  const TimeRange asked{query.since, query.until.value_or(WallTime::max())};
+  const bool is_part = asked.start > whole->info.range.start || asked.end < whole->info.range.end;
+  // Memory is known only at the end.
+  if (!is_part || !HasMoments(*whole) || query.selection.type == TypeChoice::kMemory)
+    return Select(*whole, query.selection);
+  return Select(CutToRange(*whole, asked), query.selection);
 }
 
-Result<std::string> AnswerView(ViewRequest request, const WebSource& source) {
-  request.options.title = source.title;
-  Result<Profile> shown = source.fetch(request.query);
-  PROFD_TRY(shown);
-  if (request.query.since_is_default) ForgetLeadingGap(shown->info);
-  PROFD_TRY(MeasureOf(shown->info, request.query.selection.type));
-  PageProfiles profiles{.shown = &*shown};
-
-  Result<Profile> baseline;
-  if (request.baseline) {
-    if (source.has_history)
-      PROFD_TRY(Assign(*request.baseline, ApartFrom(*request.baseline, request.query, shown->info)));
-    baseline = source.fetch(*request.baseline);
-    PROFD_TRY(baseline);
-    const Result<Scaling> scaling = PrepareToCompare(*baseline, *shown, request.query.selection);
-    PROFD_TRY(scaling);
-    profiles.baseline = &*baseline;
-    profiles.scaling = *scaling;
-  }
-
-  Result<Profile> threads;
-  if (request.thread_table) {
-    request.query.selection = ForThreads(request.query.selection);
-    request.query.with_stacks = false;
-    threads = source.fetch(request.query);
-    PROFD_TRY(threads);
-    profiles.threads = &*threads;
-  }
-  return PageData(profiles, request.options);
-}
-
-HttpResponse RouteWeb(const HttpRequest& request, const WebSource& source) {
+HttpResponse RouteWeb(const HttpRequest& request, WebSource source) {
   if (request.path == kWebPagePath) {
     return {.content_type = "text/html; charset=utf-8", .body = LivePage(source.has_history)};
   }
-  if (request.path != kWebViewPath) return HttpError(404, "no such page: the web view is at /");
-  Result<ViewRequest> view = ParseViewRequest(request.query);
-  if (!view) return HttpError(400, view.error().message);
-  Result<std::string> json = AnswerView(std::move(*view), source);
-  if (!json) return HttpError(503, json.error().message);
-  return {.content_type = "application/json", .body = std::move(*json)};
+  const auto* route = std::ranges::find(kWebRoutes, request.path, &WebRoute::path);
+  if (route == kWebRoutes.end()) return HttpError(404, "no such page: the web view is at /");
+  Result<Parameters> parameters = DecodeParameters(request.query);
+  if (!parameters) return HttpError(400, parameters.error().message);
+  TakeParameter(*parameters, "token");
+  if (TakeParameter(*parameters, "final")) return HttpError(400, "unknown parameter 'final'");
+
+  if (!source.has_history) source.fetch = std::bind_front(FetchPartOfRecording, source.fetch);
+  Result<std::string> json = route->answer(std::move(*parameters), source);
+  if (json) return {.content_type = "application/json", .body = std::move(*json)};
+  const auto& [message, code] = json.error();
+  return HttpError(code == EINVAL ? 400 : 500,
+                   request.path.starts_with(kPageData) ? PageWords(message, WallNow()) : message);
 }
 
 }  // namespace
+
+Result<ProfileQuery> ParseWebQuery(Parameters parameters, const WebSource& source) {
+  const bool has_since = std::ranges::count(parameters, "since", &Parameters::value_type::first) != 0;
+  if (!has_since && !source.has_history) parameters.emplace_back("since", "start");
+  Result<ProfileQuery> query = ClientsFault(ParseProfileQuery(parameters, WallNow()));
+  PROFD_TRY(query);
+  PROFD_TRY(ClientsFault(Selector::Create(query->selection)));
+  query->since_is_default = !has_since;
+  return query;
+}
+
+bool IsWebPath(std::string_view path) {
+  return path == kWebPagePath || std::ranges::count(kWebRoutes, path, &WebRoute::path) != 0;
+}
+
+TimeRange RangeOfWebRequest(const HttpRequest& request, WallTime now) {
+  Parameters parameters = DecodeParameters(request.query).value_or(Parameters());
+  const auto time = [&](std::string_view name, WallTime fallback) {
+    const std::optional<std::string> text = TakeParameter(parameters, name);
+    return text == "start" ? WallTime() : ParseTime(text.value_or(""), now).value_or(fallback);
+  };
+  const WallTime until = std::min(time("until", now), now);
+  const WallTime since = time("since", request.path.ends_with("/timeline") ? WallTime() : until - kDefaultQueryLength);
+  return {std::min(since, time("baseline-since", since)), std::clamp(time("baseline-until", until), until, now)};
+}
 
 HttpResponse ServeWeb(const HttpRequest& request, const WebSource& source) {
   HttpResponse response = RouteWeb(request, source);
@@ -107,6 +91,16 @@ HttpResponse ServeWeb(const HttpRequest& request, const WebSource& source) {
   response.headers["Cache-Control"] = "no-store";
   response.headers["Referrer-Policy"] = "no-referrer";
   response.headers["X-Content-Type-Options"] = "nosniff";
+  return response;
+}
+
+HttpResponse RefuseWithoutToken(const HttpRequest& request, bool has_history, std::string_view advice) {
+  HttpResponse response = HttpError(401, advice);
+  if (request.path == kWebPagePath && request.Header("accept").find("text/html") != std::string_view::npos) {
+    response = ServeWeb(request, {.has_history = has_history});
+    response.status = 401;
+  }
+  response.headers["WWW-Authenticate"] = "Bearer";
   return response;
 }
 

@@ -1,6 +1,7 @@
 // Turns stacks and tasks into the names that a sentence needs.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <span>
 #include <string>
@@ -38,6 +39,13 @@ class CallTally {
 };
 
 CallTally CallsOf(const Dictionary& names, std::span<const Sample> samples);
+
+// The end of a stall's chain of wakers, unless that is no thread.
+inline const Waker* RootOf(const Stall& stall) {
+  const auto root =
+      std::find_if(stall.wakers.rbegin(), stall.wakers.rend(), [](const Waker& one) { return one.who.pid != 0; });
+  return root == stall.wakers.rend() ? nullptr : &*root;
+}
 
 // What a thread mostly did: the time in one state, and the function that most of that was in.
 Doing MainDoing(std::span<const Doing> doings);

@@ -46,13 +46,6 @@ Duration LengthOf(std::span<const Stall* const> stalls) {
   return length;
 }
 
-// The end of a stall's chain of wakers, unless that is no thread.
-const Waker* RootOf(const Stall& stall) {
-  const auto root =
-      std::find_if(stall.wakers.rbegin(), stall.wakers.rend(), [](const Waker& one) { return one.who.pid != 0; });
-  return root == stall.wakers.rend() ? nullptr : &*root;
-}
-
 Blame BlameOfStalls(std::span<const Stall* const> stalls) {
   using Key = std::tuple<std::string, WaitReason, std::string>;
   std::map<Key, Duration> times;

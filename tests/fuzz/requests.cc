@@ -4,6 +4,7 @@
 #include "daemon/config/values.h"
 #include "profd/api/profile_query.h"
 #include "profd/api/status.h"
+#include "profd/api/timeline_query.h"
 #include "profd/base/calendar.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
@@ -67,7 +68,7 @@ void HttpQuery(std::string_view input) {
   Require(DecodeParameters(EncodeParameters(*parameters)).value() == *parameters, "parameters survive the round trip");
   RequireExplained(serve::ParseBurst(*parameters));
   RequireExplained(serve::ParseScrape(*parameters, TypeChoice::kCpu));
-  RequireExplained(serve::ParseTimeline(*parameters, kSomeTime));
+  RequireExplained(ParseTimelineQuery(*parameters, kSomeTime));
   if (const auto query = ParseProfileQuery(*parameters, kSomeTime)) {
     const auto again = ParseProfileQuery(ToParameters(*query), kSomeTime);
     Require(again && *again == *query, "a query survives the round trip");

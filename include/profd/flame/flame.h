@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "profd/profile/profile.h"
+#include "profd/query/breakdown.h"
 #include "profd/query/diff.h"
 #include "profd/query/selection.h"
 
@@ -16,6 +18,8 @@ struct FlameOptions {
   bool lines = false;
   bool wakers = false;
   bool count_samples = false;
+  std::optional<Breakdown> by;            // the first row. With none it is the process's name, as in folded output
+  const Profile* thread_table = nullptr;  // for the page: selected by ForThreads, so that it has the reasons for waits
 };
 
 std::string FlameSvg(const Profile& profile, const FlameOptions& options);

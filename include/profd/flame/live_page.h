@@ -1,7 +1,9 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
+#include "profd/api/profile_query.h"
 #include "profd/flame/flame.h"
 
 namespace profd {
@@ -15,8 +17,16 @@ struct PageProfiles {
   const Profile* shown = nullptr;
   const Profile* threads = nullptr;   // for the thread table, if it is wanted
   const Profile* baseline = nullptr;  // for a comparison
-  Scaling scaling;                    // of the baseline
+  const Profile* threads_before = nullptr;
+  Scaling scaling;  // of the baseline
 };
+
+// Asks for the thread table of the windows that the answer to `query` has covered.
+ProfileQuery ThreadTableQuery(ProfileQuery query, const ProfileInfo& covered);
+
+// A message as the page shows it: printable, with the page's controls in place of flags, and with each local time as
+// "<date UNIX_MS>" or "<clock UNIX_MS>", for the browser to put in its own zone. A clock time is not after `latest`.
+std::string PageWords(std::string_view message, WallTime latest);
 
 // The JSON that the page draws: PageData in lib/flame/page/data.d.ts.
 std::string PageData(const PageProfiles& profiles, const FlameOptions& options);

@@ -16,24 +16,39 @@ export class Address {
     return this.#fields.get(name) ?? "";
   }
 
+  /** @param {string} name */
+  getAll(name) {
+    return this.#fields.getAll(name);
+  }
+
   /** @param {string[]} names */
   pick(names) {
     return [...this.#fields].filter(([name]) => names.includes(name));
   }
 
   /**
-   * @param {Record<string, string>} changes an empty value removes its field
+   * @param {Record<string, string | string[] | undefined>} changes an empty value removes its field
    * @param {"pushState" | "replaceState"} record replace for what Back should skip, such as each letter of a search
    */
   set(changes, record = "pushState") {
     const before = this.#fields.toString();
     for (const [name, value] of Object.entries(changes)) {
-      if (value) this.#fields.set(name, value);
+      const [first, ...more] = [value ?? []].flat().filter(Boolean);
+      if (first) this.#fields.set(name, first);
       else this.#fields.delete(name);
+      for (const another of more) this.#fields.append(name, another);
     }
     if (this.#fields.toString() === before) return;
     history[record](null, "", `#${this.#fields}`);
     this.#announce();
+  }
+
+  /**
+   * @param {string} name
+   * @param {string} value one of its values
+   */
+  drop(name, value) {
+    this.set({ [name]: this.getAll(name).filter((other) => other !== value) });
   }
 
   /** @param {() => void} listener */

@@ -12,6 +12,7 @@ import { functionKey } from "./tree.js";
 export class Box {
   value = 0;
   waiting = 0;
+  idle = 0;
   before = 0;
   /** @type {number[]} node, source, node, source... */
   #members = [];
@@ -43,6 +44,7 @@ export class Box {
     this.#members.push(node, source);
     this.value += this.walk.amounts.value[source];
     this.waiting += this.walk.amounts.waiting[source];
+    this.idle += this.walk.amounts.idle[source];
     this.before += this.walk.amounts.before[source];
   }
 
@@ -58,9 +60,27 @@ export class Box {
       child.add(node, source);
     };
     for (let at = 0; at < this.#members.length; at += 2) this.walk.step(this.#members[at], this.#members[at + 1], emit);
-    this.#members = [];
     this.#children = [...byFrame.values()].sort((a, b) => b.weight - a.weight || a.frameId - b.frameId);
     return this.#children;
+  }
+
+  /** Whether its members are stacks, as in the inverted graph, and not nodes. */
+  get isOfStacks() {
+    return this.walk.amounts === this.walk.tree.ofStack;
+  }
+
+  /**
+   * Tells the stacks that pass through it.
+   * @returns {(stack: number) => boolean}
+   */
+  holds() {
+    const { tree } = this.walk;
+    const held = new Uint8Array(this.isOfStacks ? tree.leafNode.length : tree.size);
+    for (let at = 1; at < this.#members.length; at += 2) {
+      const source = this.#members[at];
+      held.fill(1, source, this.isOfStacks ? source + 1 : tree.end[source]);
+    }
+    return (stack) => held[this.isOfStacks ? stack : tree.leafNode[stack]] === 1;
   }
 
   /** From the root to this box. */

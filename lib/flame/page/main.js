@@ -1,27 +1,38 @@
 import { Address } from "./address.js";
-import { byId } from "./dom.js";
+import { part } from "./dom.js";
 import { Live } from "./live.js";
+import { recall, remember, takeTokenFromUrl } from "./storage.js";
 import { Viewer } from "./viewer.js";
 
 /** @type {PageData | LiveSetup} */
-const embedded = JSON.parse(byId("data", HTMLElement).textContent ?? "");
-const pageAddress = new Address();
-const viewer = new Viewer(pageAddress);
-const live = "selectors" in embedded ? new Live(embedded, pageAddress, viewer) : null;
-
-/** @param {boolean} dark */
-function setTheme(dark) {
-  document.documentElement.classList.toggle("dark", dark);
-  viewer.render();
-  live?.timeline.paint();
-}
+const embedded = JSON.parse(part("data").textContent ?? "");
+part("data").textContent = "";
+const template = document.documentElement.outerHTML;
+if ("selectors" in embedded) takeTokenFromUrl();
+else if (embedded.view && !location.hash) history.replaceState(null, "", `#${embedded.view}`);
 
 const systemDark = matchMedia("(prefers-color-scheme: dark)");
-systemDark.addEventListener("change", () => setTheme(systemDark.matches));
-byId("theme", HTMLElement).addEventListener("click", () => setTheme(!document.documentElement.matches(".dark")));
-setTheme(systemDark.matches);
+const isDark = () => (recall("theme") ? recall("theme") === "dark" : systemDark.matches);
+document.documentElement.classList.toggle("dark", isDark());
 
+const pageAddress = new Address();
+const viewer = new Viewer(pageAddress, template);
+const live = "selectors" in embedded ? new Live(embedded, pageAddress, viewer) : null;
 if ("stacks" in embedded) {
-  byId("tab-threads", HTMLElement).hidden = embedded.threads.length === 0;
+  part("tab-threads").hidden = embedded.threads.length + embedded.threads_before.length === 0;
   viewer.load(embedded);
 }
+viewer.render();
+
+function applyTheme() {
+  document.documentElement.classList.toggle("dark", isDark());
+  viewer.render();
+  live?.render();
+}
+
+systemDark.addEventListener("change", applyTheme);
+part("theme").onclick = () => {
+  // Back at the system's own, it follows the system again.
+  remember("theme", isDark() !== systemDark.matches ? "" : isDark() ? "light" : "dark");
+  applyTheme();
+};

@@ -1,15 +1,18 @@
 import { hashOf } from "./box.js";
 import { element, themeValue } from "./dom.js";
 
-/** @typedef {FrameKind | "waiting" | "waiting kernel"} Shade */
+/** @typedef {FrameKind | "waiting" | "waiting kernel" | "waiting script" | "runnable"} Shade */
 
 /** @type {Record<Shade, [hue: number, saturation: number, legend: string]>} svg.cc has the same hues. */
 const SHADES = {
   user: [36, 1, "user"],
   kernel: [6, 0.9, "kernel"],
   jit: [110, 0.55, "JIT"],
+  script: [315, 0.6, "script"],
+  runnable: [345, 0.85, ""],
   waiting: [205, 0.85, "off-CPU"],
   "waiting kernel": [250, 0.7, "off-CPU, kernel"],
+  "waiting script": [282, 0.6, "off-CPU, script"],
   waker: [170, 0.55, "waker"],
   task: [220, 0.12, ""],
   marker: [40, 0.08, ""],
@@ -24,6 +27,7 @@ export class Palette {
   #unchangedLightness = Number(themeValue("--unchanged-lightness"));
   #changedLightness = Number(themeValue("--changed-lightness"));
   text = themeValue("--box-text");
+  page = themeValue("--page");
   narrow = themeValue("--line");
 
   /**
@@ -39,7 +43,7 @@ export class Palette {
 
   /** @param {FrameData} frame */
   waiting(frame) {
-    if (frame.kind === "kernel") return this.of("waiting kernel", frame.name);
+    if (frame.kind === "kernel" || frame.kind === "script") return this.of(`waiting ${frame.kind}`, frame.name);
     return this.of(frame.kind === "user" || frame.kind === "jit" ? "waiting" : frame.kind, frame.name);
   }
 
@@ -66,10 +70,12 @@ export class Palette {
     const shades = [];
     if (tree.total.waiting[0] < tree.total.value[0]) shades.push(...kinds);
     if (tree.total.waiting[0] > 0) shades.push("waiting", "waiting kernel");
+    if (tree.total.waiting[0] > 0 && kinds.has("script")) shades.push("waiting script");
     if (kinds.has("waker")) shades.push("waker");
     return /** @type {Shade[]} */ (Object.keys(SHADES))
       .filter((shade) => shades.includes(shade) && SHADES[shade][2])
-      .map((shade) => swatch(this.of(shade, ""), SHADES[shade][2]));
+      .map((shade) => swatch(this.of(shade, ""), SHADES[shade][2]))
+      .concat(tree.total.idle[0] > 0 ? [swatch(this.of("waiting", "").replace(")", " / 45%)"), "pale: idle")] : []);
   }
 }
 
@@ -78,7 +84,7 @@ export class Palette {
  * @param {string} label
  */
 export function swatch(colour, label) {
-  const patch = element("i", "swatch");
-  patch.style.background = colour;
-  return element("span", "", patch, label);
+  const square = element("i", "swatch");
+  square.style.background = colour;
+  return element("span", "", square, label);
 }

@@ -1,4 +1,5 @@
-import { formatDuration, formatRange, formatValue } from "./units.js";
+import { formatRange } from "./times.js";
+import { formatDuration, formatValue } from "./units.js";
 
 /** @param {Coverage} coverage */
 function coverageWords({ start_ms, end_ms, observed_ns }) {

@@ -1,161 +1,175 @@
-import { byId, freshContext, themeValue } from "./dom.js";
+import { TimeAxis } from "./axis.js";
+import { byId, freshContext, setText, themeValue } from "./dom.js";
 import { Palette } from "./palette.js";
+import { stallLength, stallWords } from "./stalls.js";
+import { formatMoment, formatRange } from "./times.js";
 import { hideTooltip, showTooltip } from "./tooltip.js";
-import { formatClock, formatDate, formatRange } from "./units.js";
+import { formatAverage, formatValue } from "./units.js";
 
-const PLOT_HEIGHT = 64;
+const MARK_HEIGHT = 14;
+const MARK_REACH = 7;
+const PLOT_BOTTOM = 66;
 const AXIS_HEIGHT = 18;
-const TICK_SPACING = 110;
-const TICK_SECONDS = [1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21600, 43200, 86400, 604800];
-const CLICK_SLACK = 3;
 
-/** Busy CPUs over the history, on which to drag out a range. */
+/** @typedef {[name: string, shade: import("./palette.js").Shade, amount: (point: TimelinePoint) => number]} Layer */
+
+/**
+ * What is drawn for a type, from the bottom. Waiting for work is left out, as it would hide all else.
+ * @param {string} type
+ * @param {TimelineData} data
+ * @returns {{title: string, layers: Layer[], format: (value: number) => string}}
+ */
+function plotOf(type, data) {
+  /** @type {(amount: (point: TimelinePoint) => number) => Layer[2]} */
+  const average = (amount) => (point) => (point.observed_us > 0 ? amount(point) / point.observed_us : 0);
+  /** @type {Layer[]} */
+  const cpu = [
+    ["kernel", "kernel", average((point) => point.kernel_us)],
+    ["user", "user", average((point) => point.cpu_us - point.kernel_us)],
+  ];
+  /** @type {Layer} */
+  const runnable = ["runnable", "runnable", average((point) => point.runnable_us)];
+  /** @type {Layer} */
+  const blocked = ["blocked", "waiting", average((point) => (point.blocked_us ?? 0) - (point.idle_us ?? 0))];
+  const threads = (/** @type {number} */ value) => `${formatAverage(value)} threads`;
+  switch (type) {
+    case "runnable":
+      return { title: "Waiting for a CPU", layers: [runnable], format: threads };
+    case "blocked":
+      return { title: "Blocked, and not idle", layers: [blocked], format: threads };
+    case "offcpu":
+      return { title: "Waiting, and not idle", layers: [runnable, blocked], format: threads };
+    case "wall":
+      return { title: "Running or waiting, and not idle", layers: [...cpu, runnable, blocked], format: threads };
+    case "memory":
+      return { title: "Memory", layers: [["memory", "jit", (point) => point.memory_bytes ?? 0]], format: (value) => formatValue(value, "bytes") };
+  }
+  if (data.points[0]?.value_count === undefined) return { title: "CPU", layers: cpu, format: (value) => `${formatAverage(value)} CPUs` };
+  const counted = average((point) => 1e6 * (point.value_count ?? 0));
+  return { title: data.measure ?? "", layers: [["count", "user", counted]], format: (value) => `${formatValue(value, "")}a second` };
+}
+
+/** The selection over time, under a mark for each stall. */
 export class Timeline {
   #canvas = byId("timeline", HTMLCanvasElement);
   /** @type {TimelinePoint[]} */
   #points = [];
-  /** @type {[range: Coverage | null, colour: string][]} */
+  #plot = plotOf("", { points: [] });
+  /** @type {StallRow[]} longest first */
+  #stalls = [];
+  /** @type {StallRow | undefined} */
+  #open;
+  /** @type {[range: Stretch | null, colour: string][]} */
   #marks = [];
-  /** @type {{from: number, to: number} | null} in pixels */
-  #drag = null;
 
-  /** @param {(startMs: number, endMs: number, shifted: boolean) => void} onRange */
-  constructor(onRange) {
-    const canvas = this.#canvas;
-    new ResizeObserver(() => this.paint()).observe(canvas);
-    canvas.addEventListener("pointerleave", hideTooltip);
-    canvas.addEventListener("pointerdown", (event) => {
-      if (this.#points.length === 0 || event.button !== 0) return;
-      canvas.setPointerCapture(event.pointerId);
-      this.#drag = { from: event.offsetX, to: event.offsetX };
+  /**
+   * @param {(startMs: number, endMs: number, shifted: boolean) => void} onRange
+   * @param {(stall: StallRow) => void} onStall
+   */
+  constructor(onRange, onStall) {
+    this.axis = new TimeAxis(this.#canvas, {
+      paint: () => this.paint(),
+      describe: (event) => this.#describe(event),
+      onRange,
+      onClick: (event) => {
+        const [stall, point] = [this.#stallAt(event), this.#pointAt(event)];
+        if (stall) onStall(stall);
+        else if (point) onRange(point.start_ms + 1, point.end_ms, event.shiftKey);
+      },
     });
-    canvas.addEventListener("pointermove", (event) => {
-      this.#describe(event);
-      if (!this.#drag) return;
-      this.#drag.to = Math.min(Math.max(event.offsetX, 0), canvas.clientWidth);
-      this.paint();
-    });
-    canvas.addEventListener("pointerup", (event) => {
-      if (!this.#drag) return;
-      const { from, to } = this.#drag;
-      const clicked = Math.abs(to - from) < CLICK_SLACK ? this.#pointAt(from) : undefined;
-      this.#drag = null;
-      if (clicked) onRange(clicked.start_ms + 1, clicked.end_ms, event.shiftKey);
-      else onRange(this.#timeAt(Math.min(from, to)), this.#timeAt(Math.max(from, to)), event.shiftKey);
-      this.paint();
-    });
-  }
-
-  /** @param {TimelineData} data */
-  show(data) {
-    if (this.#drag) return; // the scale must not move under the pointer
-    this.#points = data.points;
-    this.paint();
   }
 
   /**
-   * Shades the ranges that the profile really covers.
-   * @param {Coverage} shown
-   * @param {Coverage | null} baseline
+   * @param {TimelineData} data
+   * @param {string} type
    */
-  mark(shown, baseline) {
+  show(data, type) {
+    if (this.axis.drag) return; // the scale must not move under the pointer
+    this.#points = data.points;
+    this.#plot = plotOf(type, data);
+    this.axis.start = data.points[0]?.start_ms ?? 0;
+    this.axis.end = data.points.at(-1)?.end_ms ?? 0;
+  }
+
+  /**
+   * @param {Stretch | null} shown
+   * @param {Stretch | null} baseline
+   * @param {StallRow[]} stalls
+   * @param {StallRow} [open]
+   */
+  mark(shown, baseline, stalls, open) {
     this.#marks = [[baseline, "--shrank"], [shown, baseline ? "--grew" : "--accent"]];
+    this.#stalls = stalls;
+    this.#open = open;
     this.paint();
   }
 
   paint() {
-    const context = freshContext(this.#canvas, this.#canvas.clientWidth, PLOT_HEIGHT + AXIS_HEIGHT);
-    context.font = `11px ${themeValue("--sans")}`;
-    context.fillStyle = themeValue("--quiet");
-    if (this.#points.length === 0) {
-      context.fillText("Nothing was recorded in this span.", 4, PLOT_HEIGHT / 2);
-      return;
-    }
-    this.#paintAxis(context);
-    this.#paintBars(context);
-    for (const [range, colour] of this.#marks) {
-      if (range?.start_ms) paintBand(context, this.#xOf(range.start_ms), this.#xOf(range.end_ms), colour);
-    }
-    if (this.#drag) paintBand(context, this.#drag.from, this.#drag.to, "--text");
-  }
-
-  /** @param {CanvasRenderingContext2D} context */
-  #paintAxis(context) {
-    const start = this.#timeAt(0);
-    const wanted = this.#timeAt(TICK_SPACING) - start;
-    const step = 1000 * (TICK_SECONDS.find((seconds) => seconds * 1000 >= wanted) ?? Math.ceil(wanted / 864e5) * 86400);
-    const zone = new Date(start).getTimezoneOffset() * 60e3;
-    context.fillRect(0, PLOT_HEIGHT, this.#canvas.clientWidth, 1);
-    for (let at = Math.ceil((start - zone) / step) * step + zone; this.#xOf(at) < this.#canvas.clientWidth; at += step) {
-      const x = Math.round(this.#xOf(at));
-      context.fillRect(x, PLOT_HEIGHT, 1, 5);
-      context.fillText(formatClock(at) === "00:00:00" ? formatDate(at) : formatClock(at), x + 4, PLOT_HEIGHT + 11);
-    }
-  }
-
-  /** @param {CanvasRenderingContext2D} context */
-  #paintBars(context) {
-    const peak = Math.max(0.01, ...this.#points.map((point) => busyCpus(point, point.cpu_us)));
-    context.fillText(`peak ${peak.toFixed(2)} CPUs`, 4, 7);
+    const { axis } = this;
+    const { title, layers, format } = this.#plot;
+    const context = freshContext(this.#canvas, this.#canvas.clientWidth, PLOT_BOTTOM + AXIS_HEIGHT);
+    const peak = Math.max(0, ...this.#points.map((point) => layers.reduce((sum, [, , amount]) => sum + amount(point), 0)));
+    const stalls = this.#stalls.length === 0 ? "" : " · ▼ stall";
+    setText("plotted", this.#points.length === 0 ? "Nothing was recorded in this span" : `${title}, peak ${format(peak)}${stalls}`);
     const palette = new Palette();
     for (const point of this.#points) {
-      const left = Math.round(this.#xOf(point.start_ms));
-      const width = Math.max(1, Math.round(this.#xOf(point.end_ms)) - left);
-      for (const [shade, time] of /** @type {const} */ ([["user", point.cpu_us], ["kernel", point.kernel_us]])) {
+      const left = Math.round(axis.xOf(point.start_ms));
+      const width = Math.max(1, Math.round(axis.xOf(point.end_ms)) - left);
+      let bottom = PLOT_BOTTOM;
+      for (const [, shade, amount] of layers) {
+        const height = peak > 0 ? (amount(point) / peak) * (PLOT_BOTTOM - MARK_HEIGHT - 2) : 0;
         context.fillStyle = palette.of(shade, "");
-        context.fillRect(left, PLOT_HEIGHT, width, (-busyCpus(point, time) / peak) * (PLOT_HEIGHT - 14));
+        context.fillRect(left, (bottom -= height), width > 6 ? width - 1 : width, height);
       }
     }
+    context.fillStyle = themeValue("--line");
+    context.fillRect(0, PLOT_BOTTOM, this.#canvas.clientWidth, 1);
+    axis.paintTicks(context, PLOT_BOTTOM);
+    axis.paintBands(context, PLOT_BOTTOM, this.#marks);
+    for (const stall of this.#stalls) this.#paintStall(context, stall, "--grew");
+    if (this.#open) this.#paintStall(context, this.#open, "--text");
+  }
+
+  /**
+   * @param {CanvasRenderingContext2D} context
+   * @param {StallRow} stall
+   * @param {string} colour
+   */
+  #paintStall(context, stall, colour) {
+    const x = this.#xOfStall(stall);
+    const half = 3 + 2.5 * Math.sqrt(stall.length_ns / (this.#stalls[0] ?? stall).length_ns);
+    context.fillStyle = themeValue(colour);
+    context.fill(new Path2D(`M${x} ${MARK_HEIGHT - 1}l${-half} ${-2 * half}h${2 * half}z`));
+    if (stall === this.#open) context.fillRect(Math.round(x), MARK_HEIGHT, 1, PLOT_BOTTOM - MARK_HEIGHT);
+  }
+
+  /** @param {StallRow} stall */
+  #xOfStall(stall) {
+    return Math.min(Math.max(this.axis.xOf(stall.start_ms), 4), this.#canvas.clientWidth - 4);
   }
 
   /** @param {PointerEvent} event */
   #describe(event) {
-    const point = this.#pointAt(event.offsetX);
-    if (!point) return hideTooltip();
-    const cpus = (/** @type {number} */ time) => `${busyCpus(point, time).toFixed(2)} CPUs`;
-    const figures = [["user", cpus(point.cpu_us - point.kernel_us)], ["kernel", cpus(point.kernel_us)]];
-    return showTooltip(event, formatRange(point.start_ms, point.end_ms), "before any filter", figures);
+    const [stall, point] = [this.axis.drag ? undefined : this.#stallAt(event), this.#pointAt(event)];
+    this.#canvas.style.cursor = stall ? "pointer" : "";
+    const { layers, format } = this.#plot;
+    if (stall) showTooltip(event, `${stallLength(stall)} at ${formatMoment(stall.start_ms)}`, stallWords(stall), []);
+    else if (!point) hideTooltip();
+    else showTooltip(event, formatRange(point.start_ms, point.end_ms), "", layers.map(([name, , amount]) => [name, format(amount(point))]).reverse());
   }
 
-  /** @param {number} x */
-  #pointAt(x) {
-    const time = this.#points.length > 0 ? this.#timeAt(x) : 0;
+  /**
+   * A holder's own wait lies under the same mark as those that it held up, which tell of both.
+   * @param {PointerEvent} event
+   */
+  #stallAt({ offsetX, offsetY }) {
+    const near = this.#stalls.filter((stall) => offsetY < MARK_HEIGHT + 4 && Math.abs(this.#xOfStall(stall) - offsetX) <= MARK_REACH);
+    return near.find((stall) => stall.culprit && stall.culprit.tid === near[0].waiter.tid) ?? near[0];
+  }
+
+  /** @param {PointerEvent} event */
+  #pointAt(event) {
+    const time = this.axis.timeAt(event.offsetX);
     return this.#points.find((point) => point.start_ms <= time && time < point.end_ms);
   }
-
-  #msPerPixel() {
-    return Math.max(1, this.#points[this.#points.length - 1].end_ms - this.#points[0].start_ms) / this.#canvas.clientWidth;
-  }
-
-  /** @param {number} x */
-  #timeAt(x) {
-    return this.#points[0].start_ms + x * this.#msPerPixel();
-  }
-
-  /** @param {number} ms */
-  #xOf(ms) {
-    return (ms - this.#points[0].start_ms) / this.#msPerPixel();
-  }
-}
-
-/**
- * @param {TimelinePoint} point
- * @param {number} microseconds
- */
-function busyCpus(point, microseconds) {
-  return point.observed_us > 0 ? microseconds / point.observed_us : 0;
-}
-
-/**
- * @param {CanvasRenderingContext2D} context
- * @param {number} from
- * @param {number} to
- * @param {string} colour a custom property of page.css
- */
-function paintBand(context, from, to, colour) {
-  context.fillStyle = themeValue(colour);
-  context.globalAlpha = 0.16;
-  context.fillRect(from, 0, to - from, PLOT_HEIGHT);
-  context.globalAlpha = 1;
-  for (const edge of [from, to - 1]) context.fillRect(Math.round(edge), 0, 1, PLOT_HEIGHT);
 }

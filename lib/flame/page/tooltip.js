@@ -1,37 +1,33 @@
-import { byId, element } from "./dom.js";
+import { element, floatAt, part } from "./dom.js";
 import { formatChange, formatShare, formatValue } from "./units.js";
 
 /** @type {Record<FrameKind, string>} */
-const KIND_WORDS = { task: "", user: "user", kernel: "kernel", jit: "JIT", marker: "", waker: "waker" };
+const KIND_WORDS = { task: "", user: "user", kernel: "kernel", jit: "JIT", script: "script", marker: "", waker: "waker" };
 const POINTER_GAP = 14;
 
 /**
- * @param {MouseEvent} event
+ * @param {Spot} spot
  * @param {string} title
  * @param {string} remark
  * @param {string[][]} figures each a label, a value and a share
  */
-export function showTooltip(event, title, remark, figures) {
-  const tooltip = byId("tooltip", HTMLElement);
+export function showTooltip(spot, title, remark, figures) {
+  const tooltip = part("tooltip");
   const rows = figures.map((cells) => element("tr", "", ...cells.map((cell) => element("td", "", cell))));
   tooltip.replaceChildren(element("b", "", title), element("div", "quiet", remark), element("table", "", ...rows));
-  tooltip.hidden = false;
-  const fitsBelow = event.clientY + POINTER_GAP + tooltip.offsetHeight < innerHeight;
-  const left = Math.min(event.clientX + POINTER_GAP, innerWidth - tooltip.offsetWidth - POINTER_GAP);
-  const top = event.clientY + (fitsBelow ? POINTER_GAP : -POINTER_GAP - tooltip.offsetHeight);
-  tooltip.style.translate = `${Math.max(0, left)}px ${Math.max(0, top)}px`;
+  floatAt(tooltip, spot, POINTER_GAP);
 }
 
 export function hideTooltip() {
-  byId("tooltip", HTMLElement).hidden = true;
+  part("tooltip").hidden = true;
 }
 
 /**
- * @param {MouseEvent} event
+ * @param {Spot} spot
  * @param {import("./box.js").Box} box
  * @param {boolean} withSelf false where a box's children are its callers
  */
-export function showBoxTooltip(event, box, withSelf) {
+export function showBoxTooltip(spot, box, withSelf) {
   const { data, total } = box.walk.tree;
   /** @type {(label: string, value: number, whole?: number) => string[]} */
   const figure = (label, value, whole = total.value[0]) => [label, formatValue(value, data.unit), formatShare(value, whole)];
@@ -47,8 +43,9 @@ export function showBoxTooltip(event, box, withSelf) {
     const self = box.children().reduce((rest, child) => rest - child.value, box.value);
     if (box.waiting > 0) figures.push(figure("off-CPU", box.waiting));
     else if (withSelf) figures.push(figure("self", self));
+    if (box.idle > 0) figures.push(figure("idle", box.idle));
   }
   const { name, kind, module, inlined } = box.frame;
   const remarks = new Set([KIND_WORDS[kind], module, inlined && "inlined"].filter(Boolean));
-  showTooltip(event, name, [...remarks].join(" · "), figures);
+  showTooltip(spot, name, [...remarks].join(" · "), figures);
 }

@@ -39,40 +39,18 @@ export function formatChange(change, unit) {
 }
 
 /**
- * @param {number} part
+ * @param {number} some
  * @param {number} whole
  */
-export function formatShare(part, whole) {
-  const percent = whole > 0 ? (100 * part) / whole : 0;
+export function formatShare(some, whole) {
+  const percent = whole > 0 ? (100 * some) / whole : 0;
   return percent > 0 && percent < 0.05 ? "<0.1%" : `${percent.toFixed(1)}%`;
 }
 
-/** @param {number} ms */
-export function formatClock(ms) {
-  return new Date(ms).toLocaleTimeString("en-GB");
-}
-
-/** @param {number} ms */
-export function formatDate(ms) {
-  return new Date(ms).toLocaleDateString("en-GB", { day: "numeric", month: "short", year: "numeric" });
-}
-
 /**
- * @param {number} startMs
- * @param {number} endMs
+ * Of CPUs or threads.
+ * @param {number} count
  */
-export function formatRange(startMs, endMs) {
-  const endDate = formatDate(endMs) === formatDate(startMs) ? "" : `${formatDate(endMs)} `;
-  return `${formatDate(startMs)} ${formatClock(startMs)} to ${endDate}${formatClock(endMs)}`;
-}
-
-/**
- * In the browser's time zone, which may not be the server's.
- * @param {number} ms
- */
-export function formatRfc3339(ms) {
-  const minutesAhead = -new Date(ms).getTimezoneOffset();
-  const local = new Date(ms + minutesAhead * 60e3).toISOString().replace(/(\.000)?Z$/, "");
-  const offset = new Date(Math.abs(minutesAhead) * 60e3).toISOString().slice(11, 16);
-  return local + (minutesAhead === 0 ? "Z" : (minutesAhead > 0 ? "+" : "-") + offset);
+export function formatAverage(count) {
+  return count === 0 ? "0" : count < 0.0005 ? "<0.001" : count.toFixed(count < 0.1 ? 3 : count < 10 ? 2 : count < 100 ? 1 : 0);
 }

@@ -1,1 +1,1 @@
-profd_test(system views profd_format profd_store PkgConfig::libcurl nlohmann_json::nlohmann_json)
+profd_test(system views profd_format profd_history PkgConfig::libcurl nlohmann_json::nlohmann_json)

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <unistd.h>
 
+#include <map>
+
 #include "tests/support/net.h"
 #include "tests/support/requirements.h"
 #include "tests/support/wait.h"
@@ -63,6 +65,15 @@ json Browser::Call(const std::string& path, const json& body) {
 
 void Browser::Open(const std::string& url) { Call("/url", {{"url", url}}); }
 
+void Browser::Resize(int width, int height) {
+  DevTools("Emulation.setDeviceMetricsOverride",
+           {{"width", width}, {"height", height}, {"deviceScaleFactor", 1}, {"mobile", false}});
+}
+
+void Browser::SaveDownloadsIn(const std::string& folder) {
+  DevTools("Browser.setDownloadBehavior", {{"behavior", "allow"}, {"downloadPath", folder}});
+}
+
 json Browser::Evaluate(const std::string& expression) {
   return Call("/execute/sync", {{"script", "return " + expression}, {"args", json::array()}});
 }
@@ -98,29 +109,44 @@ void Browser::Act(const std::string& device, const json& actions) {
 
 void Browser::Hover(Point point) { Act("pointer", json::array({MoveTo(point)})); }
 
-void Browser::Drag(Point from, Point to) {
-  Act("pointer",
-      {MoveTo(from), {{"type", "pointerDown"}, {"button", 0}}, MoveTo(to), {{"type", "pointerUp"}, {"button", 0}}});
+void Browser::Drag(Point from, Point to, int button) {
+  Act("pointer", {MoveTo(from),
+                  {{"type", "pointerDown"}, {"button", button}},
+                  MoveTo(to),
+                  {{"type", "pointerUp"}, {"button", button}}});
 }
 
 void Browser::Type(std::string_view keys) {
+  const std::map<char, std::string> named = {
+      {'\n', "\uE007"}, {'\x1b', "\uE00C"}, {'\t', "\uE004"}, {'\v', "\uE015"}, {'\f', "\uE014"}};
   json actions;
   for (const char key : keys) {
-    const std::string name = key == '\n' ? "\uE007" : key == '\x1b' ? "\uE00C" : std::string(1, key);
+    const std::string name = named.contains(key) ? named.at(key) : std::string(1, key);
     for (const char* type : {"keyDown", "keyUp"}) actions.push_back({{"type", type}, {"value", name}});
   }
   Act("key", actions);
 }
 
-void BrowserTest::SetUp() { PROFD_REQUIRE(Browser::Installed(), "install chromium and chromium-driver"); }
+void BrowserTest::SetUp() {
+  PROFD_REQUIRE(Browser::Installed(), "install chromium and chromium-driver");
+  page().Resize(1280, 800);
+  page().SetZone("UTC");
+}
 
 void BrowserTest::TearDown() {
   if (!Browser::Installed()) return;
   EXPECT_THAT(page().Complaints(), testing::IsEmpty());
+  page().Open("about:blank");
 }
 
 Point BrowserTest::Box(int row, double across, const std::string& graph) {
   return page().At(graph + " canvas", across, row * 20 + 10);
+}
+
+std::string BrowserTest::Overflowing() {
+  return page().Evaluate(
+      R"([...document.querySelectorAll("html, .scroller, td")])"
+      R"(.filter((node) => node.scrollWidth > node.clientWidth).map((node) => node.id || node.tagName).join())");
 }
 
 std::string BrowserTest::Tooltip(Point point) {

@@ -31,6 +31,9 @@ class Browser {
   void Open(const std::string& url);
   void Reload() { Call("/refresh"); }
   void Back() { Call("/back"); }
+  void Resize(int width, int height);
+  void SetZone(const std::string& zone) { DevTools("Emulation.setTimezoneOverride", {{"timezoneId", zone}}); }
+  void SaveDownloadsIn(const std::string& folder);
   nlohmann::json Evaluate(const std::string& expression);
 
   // What the user sees of the first match, with each run of white space as one space. Empty if it is hidden.
@@ -43,14 +46,18 @@ class Browser {
   // A share of an element's width across, and some pixels down.
   Point At(const std::string& selector, double across, int down);
   void Hover(Point point);
-  void Drag(Point from, Point to);
+  void Drag(Point from, Point to, int button = 0);
+  void RightClick(Point point) { Drag(point, point, 2); }
   void Click(Point point) { Drag(point, point); }
   void Click(const std::string& selector) { Click(At(selector, 0.5, 8)); }
-  // Into whatever has the focus. "\n" is Enter and "\x1b" is Escape.
+  // Into whatever has the focus. "\n" is Enter, "\x1b" is Escape, "\v" is the down arrow and "\f" the right one.
   void Type(std::string_view keys);
 
  private:
   nlohmann::json Call(const std::string& path, const nlohmann::json& body = nlohmann::json::object());
+  void DevTools(const std::string& command, const nlohmann::json& parameters) {
+    Call("/goog/cdp/execute", {{"cmd", command}, {"params", parameters}});
+  }
   void Act(const std::string& device, const nlohmann::json& actions);
 
   TempDir dir_;
@@ -69,6 +76,8 @@ class BrowserTest : public testing::Test {
   // The middle of a row of a flame graph, counted from 0.
   static Point Box(int row, double across, const std::string& graph = "#graph");
   static std::string Tooltip(Point point);
+  // The parts of the page that are cut off, or scroll sideways.
+  static std::string Overflowing();
 
   TempDir dir;
 };

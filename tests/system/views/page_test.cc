@@ -25,6 +25,19 @@ class Page : public BrowserTest {
   }
   void OpenShop(const Command& options = {}) { OpenFile(WritePprof(ShopProfile()), Concat({"dump"}, options)); }
 
+  static void TabTo(const std::string& selector) {
+    for (int presses = 0; presses == 0 || page().Evaluate("document.activeElement.matches('" + selector + "')") != true;
+         ++presses) {
+      ASSERT_LT(presses, 30) << selector;
+      page().Type("\t");
+    }
+  }
+  // What is under the keyboard's cursor.
+  static std::string VisitGraph() {
+    TabTo("#graph");
+    return page().Text("#tooltip");
+  }
+
   // Of the lowest pixel of a row, which no label touches.
   static int Hue(int row, double across) {
     return page().Evaluate(fmt::format(R"((() => {{
@@ -38,7 +51,7 @@ class Page : public BrowserTest {
 
 TEST_F(Page, TooltipsGiveEachBoxItsTimeAndAClickZooms) {
   OpenShop();
-  EXPECT_EQ(page().Text("#summary"), "10.0 s from 10.0 s observed, 14 Nov 2023 22:13:20 to 22:13:30");
+  EXPECT_EQ(page().Text("#summary"), "10.0 s from 10.0 s observed, 14 Nov 2023 22:13:20 to 22:13:30 UTC");
   EXPECT_EQ(Tooltip(Box(1, 0.79)), "shop total 8.00 s 80.0% self 0 0.0%");
   EXPECT_EQ(Tooltip(Box(4, 0.45)), "render user · app total 2.90 s 29.0% self 2.00 s 20.0%");
   EXPECT_EQ(Tooltip(Box(5, 0.65)), "vfs_write kernel total 1.00 s 10.0% self 1.00 s 10.0%");
@@ -71,14 +84,17 @@ TEST_F(Page, TheInvertedViewAndTheTablesAgreeWithTheInput) {
 
   page().Click("#tab-table");
   EXPECT_THAT(page().Text("#functions tbody"),
-              StartsWith("3.90 s 39.0% 3.90 s 39.0% parse app 2.00 s 20.0% 2.90 s 29.0% render app"));
+              StartsWith("parse 3.90 s 39.0% 3.90 s 39.0% app render 2.00 s 20.0% 2.90 s 29.0% app"));
   page().Click("#functions tbody tr");
   EXPECT_THAT(Tooltip(Box(1, 0.5, "#callers")), StartsWith("serve user · app total 3.00 s"));
-  page().Click("#functions th:nth-child(2)");
-  EXPECT_EQ(page().Text("#functions tbody tr"), "0 0.0% 8.00 s 80.0% main app");
+  page().Click("#functions th:nth-child(3)");
+  EXPECT_EQ(page().Text("#functions tbody tr"), "main 0 0.0% 8.00 s 80.0% app");
+  page().Click("#functions th:nth-child(3)");
+  EXPECT_THAT(page().Text("#functions tbody tr"), StartsWith("net_rx 400 ms")) << "the other way";
 
   page().Click("#tab-threads");
-  EXPECT_THAT(page().Text("#threads tbody tr"), StartsWith("6.90 s 0 3.10 s 1,234 0 100 101"));
+  EXPECT_THAT(page().Text("#threads tbody tr"), StartsWith("web shop 6.90 s 0 3.10 s disk 1,234 0 100 101"))
+      << "a page of CPU time knows why threads waited";
 }
 
 TEST_F(Page, ColoursTellUserKernelJitAndWaitsApartInBothThemes) {
@@ -92,10 +108,133 @@ TEST_F(Page, ColoursTellUserKernelJitAndWaitsApartInBothThemes) {
     EXPECT_THAT(Hue(4, 0.1), AllOf(Ge(-170), Le(-140))) << "wait_for_db";
     backgrounds.push_back(page().Evaluate("getComputedStyle(document.body).backgroundColor"));
     page().Click("#theme");
+    page().Reload();
   }
-  EXPECT_NE(backgrounds[0], backgrounds[1]);
+  EXPECT_NE(backgrounds[0], backgrounds[1]) << "the theme outlasts a reload";
   page().Click("#tab-table");
-  EXPECT_THAT(page().Text("#functions tbody"), HasSubstr("3.10 s 23.7% 3.10 s 23.7% wait_for_db"));
+  EXPECT_THAT(page().Text("#functions tbody"), HasSubstr("wait_for_db 3.10 s 23.7% 3.10 s 23.7%"));
+}
+
+TEST_F(Page, ScriptFramesHaveAColourOfTheirOwn) {
+  Profile profile;
+  profile.Add({.stack = StackOf(profile.names, "main s:shop.py:total")}, Milliseconds(1));
+  OpenFile(WritePprof(profile), {"dump"});
+  EXPECT_EQ(page().Text("#legend"), "user script");
+  EXPECT_THAT(Hue(2, 0.5), AllOf(Ge(-55), Le(-35)));
+}
+
+TEST_F(Page, IdleWaitsComeLastAmongFunctionsAndThreads) {
+  Profile profile = TimedProfile();
+  const TaskId spare = TaskOf(profile.names, 100, 100, "shop", "spare");
+  profile.Add({.task = spare, .type = SampleType::kBlocked, .reason = WaitReason::kPoll, .idle = Idle::kYes},
+              Milliseconds(7000));
+  profile.AddThread(spare, {.blocked = std::chrono::seconds(7)});
+  OpenFile(WritePprof(profile), {"dump", "--type", "blocked"});
+  page().Type("4");
+  EXPECT_THAT(page().Text("#threads tbody"),
+              AllOf(StartsWith("web shop 4.00 s 0 6.00 s 93.8% idle"), HasSubstr("7.00 s idle")));
+  page().Type("3");
+  EXPECT_THAT(page().Text("#functions tbody"),
+              AllOf(StartsWith("take_lock 372 ms 2.9% 372 ms 2.9% app"), HasSubstr("await_work idle 5.63 s")));
+}
+
+TEST_F(Page, AGraphOpensWhereItsStacksPartWays) {
+  std::string trunk;
+  for (int depth = 0; depth < 80; ++depth) trunk += fmt::format("f{};", depth);
+  OpenFile(trunk + "parse 60\n" + trunk + "render 40\n", {"dump"});
+  const int bottom = page().Evaluate("document.querySelector('#graph').clientHeight");
+  EXPECT_THAT(Tooltip(page().At("#graph", 0.8, bottom - 10)), StartsWith("render "));
+}
+
+TEST_F(Page, EachMatchCanBeReachedHoweverDeepOrNarrow) {
+  std::string deep;
+  for (int depth = 0; depth < 80; ++depth) deep += fmt::format("f{};", depth);
+  OpenFile("main;needle_a 50000\nmain;" + deep + "needle_b 40000\nmain;rest 9999\nmain;rare;needle_c 1\n", {"dump"});
+  page().Type("/needle");
+  EXPECT_EQ(page().Evaluate("document.querySelector('#graph').dataset.below"), "1");
+  for (const std::string view : {"flame", "inverted"}) {
+    page().Click("#tab-" + view);
+    for (const char* name : {"needle_a", "needle_b", "needle_c"}) {
+      page().Click("#next");
+      EXPECT_THAT(VisitGraph(), StartsWith(name)) << view;
+    }
+    EXPECT_EQ(page().Text("#match"), "3 of 3");
+  }
+  page().Click("#previous");
+  EXPECT_THAT(VisitGraph(), StartsWith("needle_b"));
+}
+
+TEST_F(Page, AMenuFocusesHidesCollapsesAndCopies) {
+  OpenShop();
+  const auto choose = [](Point box, int item) {
+    page().RightClick(box);
+    page().Type(std::string(item, '\v') + "\n");
+  };
+  choose(Box(4, 0.45), 3);
+  EXPECT_EQ(page().Text("#edits"), "Collapsed: render");
+  EXPECT_THAT(Tooltip(Box(5, 0.32)), StartsWith("parse user · app total 900 ms"));
+  choose(Box(4, 0.45), 0);
+  EXPECT_EQ(Tooltip(Box(1, 0.5)), "render user · app total 2.90 s 100.0% self 2.00 s 69.0%");
+  choose(Box(2, 0.1), 1);
+  EXPECT_EQ(Tooltip(Box(1, 0.5)), "render user · app total 2.90 s 100.0% self 2.90 s 100.0%");
+  for (int chip = 0; chip < 3; ++chip) page().Click("#edits .chip");
+  choose(Box(4, 0.1), 2);
+  EXPECT_THAT(page().Text("#summary"), StartsWith("6.10 s from")) << "without both stacks of parse";
+
+  page().Evaluate("addEventListener('copy', (event) => (window.copied = event.clipboardData.getData('text/plain')))");
+  choose(Box(3, 0.1), 5);
+  EXPECT_EQ(page().Evaluate("window.copied"), "serve");
+}
+
+TEST_F(Page, TheKeyboardAloneZoomsAndTheZoomCarriesOverToFunctions) {
+  OpenShop();
+  EXPECT_THAT(VisitGraph(), StartsWith("all"));
+  page().Type("\v\v\v\v\f\n3");
+  EXPECT_EQ(page().Text("#edits"), "Zoom: render");
+  EXPECT_THAT(page().Text("#functions tbody"), StartsWith("render 2.00 s 69.0% 2.90 s 100.0% app parse 900 ms 31.0%"));
+  TabTo("#functions tbody tr");
+  page().Type("\v\n");
+  EXPECT_THAT(Tooltip(Box(1, 0.5, "#callers")), StartsWith("render user · app total 900 ms"));
+
+  page().Type("2");
+  page().Click(Box(1, 0.1));
+  page().Type("3");
+  EXPECT_THAT(page().Text("#functions tbody"), StartsWith("parse 3.90 s 100.0%")) << "from the inverted graph too";
+}
+
+TEST_F(Page, WhatIsShownIsSavedAsAPageOrAPicture) {
+  OpenFile(WritePprof(HostileProfile()), {"dump"});
+  page().SaveDownloadsIn(dir.path());
+  page().Type("/pwned");
+  page().Click("#save");
+  page().Type("\v\n");
+  page().Click("#tab-table");
+  page().Click("#save");
+  page().Type("\n");
+  const std::string saved = dir.Path("profd-input-CPU-time");
+  ASSERT_TRUE(WaitUntil([&] { return Exists(saved + ".png") && Exists(saved + ".html"); }));
+  EXPECT_THAT(ReadText(saved + ".png"), StartsWith("\x89PNG"));
+  page().Open("file://" + saved + ".html");
+  EXPECT_THAT(page().Text("#functions"), HasSubstr(std::string(kHostileStart)));
+  EXPECT_EQ(page().Text("#matched"), "100.0% of all, 1.00 s");
+}
+
+TEST_F(Page, NamesAreWholeAtAnyWidth) {
+  Profile profile = ShopProfile();
+  const std::string name = "shop::storage::Cache<std::pair<int,long>>::evict_the_least_recently_used";
+  const TaskId task = TaskOf(profile.names, 9, 9, "an-order-process", "a-long-thread-name");
+  profile.Add({task, StackOf(profile.names, name)}, Milliseconds(9000));
+  profile.AddThread(task, {.cpu = std::chrono::seconds(9)});
+  OpenFile(WritePprof(profile), {"dump"});
+  for (const int width : {1280, 390}) {
+    page().Resize(width, 800);
+    for (const char* view : {"3", "4"}) {
+      page().Type(view);
+      if (view[0] == '3') page().Click("#functions tbody tr");
+      EXPECT_THAT(page().Text("main"), HasSubstr(view[0] == '3' ? name : "a-long-thread-name an-order-process"));
+      EXPECT_EQ(Overflowing(), "") << width;
+    }
+  }
 }
 
 TEST_F(Page, ADiffIsRedAndBlueAndAllowsForLength) {
@@ -103,6 +242,7 @@ TEST_F(Page, ADiffIsRedAndBlueAndAllowsForLength) {
   before.info.observed = std::chrono::seconds(5);
   const TaskId web = TaskOf(before.names, 1, 1, "shop", "web");
   before.Add({web, StackOf(before.names, "main serve parse")}, Milliseconds(500));
+  before.AddThread(web, {.cpu = std::chrono::milliseconds(500)});
   before.Add({TaskOf(before.names, 2, 2, "cron", "cron"), StackOf(before.names, "gone")}, Milliseconds(2000));
   OpenFile(WritePprof(ShopProfile()), {"diff", "--format", "html", "--baseline", dir.Write("old", WritePprof(before))});
 
@@ -110,6 +250,8 @@ TEST_F(Page, ADiffIsRedAndBlueAndAllowsForLength) {
   EXPECT_THAT(Hue(4, 0.1), AllOf(Ge(-10), Le(10)));
   EXPECT_EQ(Tooltip(Box(2, 0.7)), "gone user · app before 4.00 s 80.0% after 0 0.0% change -4.00 s -100.0%");
   EXPECT_THAT(Hue(2, 0.7), AllOf(Ge(-160), Le(-130)));
+  page().Type("4");
+  EXPECT_THAT(page().Text("#threads tbody tr"), StartsWith("web shop +5.90 s 1.00 s → 6.90 s"));
 }
 
 TEST_F(Page, ADiffThatIsNotScaledSaysSo) {
@@ -168,7 +310,7 @@ TEST_F(Page, ANameThatDoesNotFitKeepsTheFunctionsOwn) {
   OpenFile("wide 85\nshop::storage::Cache<std::pair<int, long>>::evict(std::string const&) 15\n", {"dump"});
   page().Evaluate(
       "void (window.labels = [], CanvasRenderingContext2D.prototype.fillText = (text) => labels.push(text))");
-  page().Click("#theme");
+  page().Type("21");
   EXPECT_THAT(page().Evaluate("labels.at(-1)").get<std::string>(), AllOf(StartsWith("…"), EndsWith("::Cache::evict")));
 }
 

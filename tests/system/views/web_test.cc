@@ -64,8 +64,8 @@ TEST_F(Web, FiltersAndTheThreadTableNarrowARecordingAndTheUrlHoldsThem) {
   ASSERT_TRUE(page().Shows("#summary", "10.0 s from"));
 
   page().Click("#tab-threads");
-  ASSERT_TRUE(page().Shows("#threads tbody", "6.90 s 0 3.10 s 1,234 0 100 101 disk shop web"));
-  page().Click("#threads tbody tr");
+  ASSERT_TRUE(page().Shows("#threads tbody", "web shop 6.90 s 0 3.10 s disk 1,234 0 100 101"));
+  page().Click("#threads tbody td");
   ASSERT_TRUE(page().Shows("#summary", "6.90 s from"));
   page().Evaluate("document.querySelector('[name=type]').focus()");
   page().Type("B");
@@ -83,6 +83,76 @@ TEST_F(Web, FiltersAndTheThreadTableNarrowARecordingAndTheUrlHoldsThem) {
   EXPECT_EQ(page().Text("#views"), "");
 }
 
+TEST_F(Web, FiltersCompleteTakeSeveralValuesAndIgnoreSpaces) {
+  const WebServer web(ServeShop());
+  page().Open(web.url);
+  ASSERT_TRUE(page().Shows("#summary", "10.0 s from"));
+  EXPECT_THAT(Tooltip(Box(1, 0.5)), StartsWith("shop.service total 8.00 s"));
+  page().Click("#filter-value");
+  const std::string offered = "[...document.querySelector('#filter-values').options].map(({value}) => value).join()";
+  EXPECT_TRUE(WaitUntil([&] { return page().Evaluate(offered) == "shop,backup,kworker,[softirq]"; }));
+  page().Type("  backup \n");
+  ASSERT_TRUE(page().Shows("#summary", "1.00 s from"));
+  page().Type("kworker , [softirq]\n");
+  ASSERT_TRUE(page().Shows("#summary", "2.00 s from"));
+  page().Click("#chips .chip");
+  EXPECT_TRUE(page().Shows("#summary", "1.00 s from"));
+  EXPECT_EQ(page().Text("#chips"), "comm: kworker comm: [softirq]");
+}
+
+TEST_F(Web, NoPathEndsAtAnEmptyProfileOfTheWrongType) {
+  Profile profile = TimedProfile();
+  const TaskId stuck = TaskOf(profile.names, 100, 102, "shop", "stuck");
+  profile.Add({stuck, StackOf(profile.names, "main hang"), SampleType::kBlocked}, Milliseconds(9000));
+  profile.AddThread(stuck, {.blocked = std::chrono::seconds(9)});
+  const WebServer web({ProfctlPath(), "web", "--input", dir.Write("timed", WritePprof(profile))});
+  page().Open(web.url + "#view=threads");
+  ASSERT_TRUE(page().Shows("#threads", "stuck"));
+  page().Click("#threads [data-key$=stuck] td");
+  EXPECT_TRUE(page().Shows("#summary", "9.00 s from"));
+
+  page().Open(web.url + "#reason=lock");
+  ASSERT_TRUE(page().Shows("#nothing", "Show its 372 ms of blocked time"));
+  page().Click("#nothing button");
+  EXPECT_TRUE(page().Shows("#summary", "372 ms from"));
+  EXPECT_TRUE(page().Shows("#plotted", "Blocked"));
+}
+
+TEST_F(Web, ARecordingHasTracksStallsAndPartsToCompareAtAnyWidth) {
+  const WebServer web({ProfctlPath(), "web", "--input", dir.Write("timed", WritePprof(TimedProfile()))});
+  page().Open(web.url);
+  ASSERT_TRUE(page().Shows("#plotted", "stall"));
+  page().Type("5");
+  ASSERT_TRUE(page().Shows("#track-names", "web"));
+  EXPECT_THAT(Tooltip(page().At("#track-plot", 0.3, 10)), StartsWith("render web (tid 101) · running"));
+  EXPECT_THAT(Tooltip(page().At("#track-plot", 0.42, 10)), StartsWith("take_lock web (tid 101) · blocked: lock"));
+  page().Click(page().At("#timeline", 0.4, 8));
+  EXPECT_TRUE(page().Shows("#stall", "372 ms at 22:13:24.000 UTC"));
+
+  page().Drag(page().At("#timeline", 0.25, 30), page().At("#timeline", 0.35, 30));
+  page().Click("#compare");
+  page().Drag(page().At("#timeline", 0.05, 30), page().At("#timeline", 0.15, 30));
+  ASSERT_TRUE(page().Shows("#summary", "Before: "));
+  page().Type("/parse");
+  EXPECT_THAT(page().Text("#matched"), StartsWith("100.0% of all"));
+  page().Click("#swap");
+  EXPECT_TRUE(page().Shows("#matched", "0.0% of all, 0 → 100.0%"));
+
+  page().Click("#compare");
+  page().Evaluate("document.querySelector('#compare').focus()");
+  page().Type("\n");
+  page().Evaluate("document.querySelector('[name=baseline-since]').focus()");
+  page().Type("22:13:22\t22:13:24\n");
+  EXPECT_TRUE(page().Shows("#summary", "22:13:22.000 to 22:13:24.000 UTC. After: ")) << "a comparison needs no pointer";
+
+  page().Resize(390, 800);
+  for (const std::string view : {"services", "table", "threads", "tracks", "stalls"}) {
+    page().Open(web.url + "#view=" + view);
+    ASSERT_TRUE(WaitUntil([&] { return page().Evaluate("document.querySelector('#views').dataset.showing") == view; }));
+    EXPECT_EQ(Overflowing(), "") << view;
+  }
+}
+
 TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
   PROFD_REQUIRE_BPF();
   Daemon daemon({.yaml = "sampling: {frequency: 499}", .token = "0123456789abcdef0123456789abcdef"});
@@ -94,7 +164,7 @@ TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
   ASSERT_TRUE(daemon.Profctl({"pause"}).ok()) << "so that the timeline stands still";
 
   const WebServer web(daemon.ProfctlCommand({"web", "--no-kthreads", "--since", "5m"}));
-  page().Open(web.url);
+  page().Open(web.url + "&view=flame");
   ASSERT_TRUE(page().Shows("#title", "CPU time"));
   ASSERT_TRUE(WaitUntil([&] { return Tooltip(page().At("#timeline", 0.02, 30)).find("CPUs") != std::string::npos; }));
   page().Drag(page().At("#timeline", 0.01, 30), page().At("#timeline", 0.25, 30));

@@ -7,7 +7,6 @@
 
 #include "profd/flame/live_page.h"
 #include "profd/format/folded.h"
-#include "profd/web/web.h"
 #include "tests/unit/views/known_profile.h"
 
 namespace profd::test {
@@ -84,40 +83,15 @@ TEST(FlameGraph, AStackOfTwentyThousandFramesIsDrawnWhole) {
   EXPECT_THAT(FlameSvg(profile, {}), HasSubstr(R"(y="360000")"));
 }
 
-class WebHandler : public testing::Test {
- protected:
-  HttpResponse Get(const std::string& path, const std::string& query = "") {
-    const auto fetch = [this](const ProfileQuery& asked) {
-      queries.push_back(asked);
-      return Select(ShopProfile(), asked.selection);
-    };
-    return ServeWeb({.method = "GET", .path = path, .query = query}, {fetch});
-  }
-
-  std::vector<ProfileQuery> queries;
-};
-
-TEST_F(WebHandler, ThePageMayRunOnlyItsOwnScript) {
-  const std::string policy = Get("/").headers.at("Content-Security-Policy");
-  EXPECT_THAT(policy, StartsWith("default-src 'none'; script-src 'sha256-"));
-  EXPECT_THAT(policy, HasSubstr("frame-ancestors 'none'"));
-  EXPECT_THAT(policy, Not(HasSubstr("unsafe")));
-}
-
-TEST_F(WebHandler, AComparisonSelectsTheSameOnBothSides) {
-  ASSERT_EQ(Get("/v1/view", "comm=shop&since=1m&baseline-since=2h&baseline-until=1h").status, 200);
-  ASSERT_EQ(queries.size(), 2);
-  EXPECT_THAT(queries[0].selection.labels.at("comm"), testing::ElementsAre("shop"));
-  EXPECT_EQ(queries[1].selection, queries[0].selection);
-  EXPECT_EQ(*queries[1].until - queries[1].since, std::chrono::hours(1));
-}
-
-TEST_F(WebHandler, BadRequestsAreRefusedBeforeAnyWork) {
-  for (const char* query : {"pid=shop", "focus=(", "since=never", "colour=red", "final=1", "comm=%"}) {
-    EXPECT_EQ(Get("/v1/view", query).status, 400) << query;
-  }
-  EXPECT_EQ(Get("/../etc/passwd").status, 404);
-  EXPECT_TRUE(queries.empty());
+TEST(FlameGraph, ScriptFramesHaveAColourOfTheirOwn) {
+  Profile profile;
+  profile.Add({.stack = StackOf(profile.names, "main j:compiled s:shop.py:total")}, Milliseconds(1));
+  const std::string svg = FlameSvg(profile, {});
+  const auto hue = [&](const std::string& name) {
+    return std::stoi(svg.substr(svg.find("hsl(", svg.find("<title>" + name)) + 4));
+  };
+  EXPECT_NEAR(hue("shop.py:total"), 315, 6);
+  EXPECT_NEAR(hue("compiled"), 110, 6);
 }
 
 }  // namespace

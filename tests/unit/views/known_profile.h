@@ -15,13 +15,14 @@ inline constexpr std::string_view kHostileName =
 inline constexpr std::string_view kHostileStart =
     "</script><img src=x onerror=alert(1)>\uFFFD]0;pwned\uFFFD\uFFFD[2J\uFFFD";
 
-// Outermost first, separated by spaces. "k:" starts a kernel function and "j:" a JIT one.
+// Outermost first, separated by spaces. "k:" starts a kernel function, "j:" a JIT one and "s:" a script's.
 inline StackId StackOf(Dictionary& names, std::string_view text) {
   std::vector<FrameId> frames;
   for (std::string_view name : Split(text, ' ')) {
     Frame frame{.module = names.Intern("app")};
     if (name.starts_with("k:")) frame = {.module = names.Intern(kKernelModule), .kind = FrameKind::kKernel};
     if (name.starts_with("j:")) frame = {.kind = FrameKind::kJit};
+    if (name.starts_with("s:")) frame = {.kind = FrameKind::kScript};
     frame.function = names.Intern(name.substr(frame.kind == FrameKind::kUser ? 0 : 2));
     frames.insert(frames.begin(), names.Intern(frame));
   }
@@ -92,6 +93,34 @@ inline void AddShopStall(Profile& profile, WallTime start) {
                       .waker = holder,
                       .waker_stack = StackOf(names, "start release_stock")});
   profile.events.AddDetail({holder, StackOf(names, "start compress")}, 1'200'000'000);
+}
+
+// Ten seconds of one thread, with their moments: 2 s in parse, 2 s in render, 372 ms for a lock, and then idle.
+inline Profile TimedProfile() {
+  using std::chrono::milliseconds;
+  Profile profile;
+  profile.info = ShopProfile().info;
+  const WallTime start = profile.info.range.start;
+  const TaskId web = TaskOf(profile.names, 100, 101, "shop", "web");
+  for (int64_t at = 0; at < 4000; ++at) {
+    const SampleKey key{web, StackOf(profile.names, at < 2000 ? "main parse" : "main render")};
+    profile.Add(key, Milliseconds(1));
+    profile.events.Add({.start = start + milliseconds(at), .value = Milliseconds(1).value}, key);
+  }
+  const auto wait = [&](std::string_view stack, WaitReason reason, Idle idle, int64_t from, int64_t length) {
+    const SampleKey key{.task = web,
+                        .stack = StackOf(profile.names, stack),
+                        .type = SampleType::kBlocked,
+                        .reason = reason,
+                        .idle = idle};
+    profile.Add(key, Milliseconds(length));
+    for (const EventKind kind : {EventKind::kWait, EventKind::kStall})
+      profile.events.Add({start + milliseconds(from), milliseconds(length), Milliseconds(length).value, 0, kind}, key);
+  };
+  wait("main take_lock k:schedule", WaitReason::kLock, Idle::kNo, 4000, 372);
+  wait("main await_work k:schedule", WaitReason::kPoll, Idle::kYes, 4372, 5628);
+  profile.AddThread(web, {.cpu = milliseconds(4000), .blocked = milliseconds(6000)});
+  return profile;
 }
 
 // One stack, whose process, thread, function and module all have that name.
