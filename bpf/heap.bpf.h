@@ -11,6 +11,7 @@
 enum { kSiteInterval = SECOND / 1000, kHeapInterval = SECOND / 5000, kMostHeapScarcity = 1024, kMostRarity = 1 << 20 };
 
 struct AllocatorCall {
+  u64 began;
   u64 entry;
   u64 return_address;
   u64 size;
@@ -61,6 +62,13 @@ static __always_inline void remember_block(u64 address, struct AbiAllocation* bl
   heap.full = 1;
 }
 
+// An allocator gives out only what was given back. A block from within the present call is the inner function's.
+static __always_inline void check_was_freed(u64 address, const struct AllocatorCall* call) {
+  const struct AbiAllocation* block = bpf_map_lookup_elem(&allocations, &address);
+  if (block && block->size && block->time >= heap.since && block->time < call->began)
+    __sync_fetch_and_add(&heap.missed_frees, 1);
+}
+
 VERIFIED_ONCE u32 site_of(u64 frame, u64 return_address, u64 size) {
   const u64 golden = 0x9e3779b97f4a7c15;
   u64 doublings = 0;
@@ -100,6 +108,7 @@ static __noinline void enter_allocator(struct pt_regs* regs, enum AbiAllocatorEn
   if (kind == kAbiCalloc) call.size *= PT_REGS_PARM2(regs);
   if (kind == kAbiRealloc || kind == kAbiMemalign) call.size = PT_REGS_PARM2(regs);
   if (kind == kAbiPosixMemalign) call.size = PT_REGS_PARM3(regs);
+  call.began = bpf_ktime_get_ns();
   call.return_address = return_address_at_entry(regs, true);
   u64 frame = PT_REGS_SP(regs);
   struct AllocatorCall* earlier = bpf_map_lookup_elem(&allocator_calls, &frame);
@@ -139,6 +148,7 @@ static __noinline u64 leave_allocator(struct pt_regs* regs, enum AbiAllocatorExi
     if (call.replaced.size) remember_block(call.argument, &call.replaced);
     return 0;
   }
+  check_was_freed(address, &call);
   struct AbiAllocation block = {.size = call.size, .time = now, .site = site_of(frame, call.return_address, call.size)};
   block.rarity = choose_block(block.site, now);
   remember_block(address, &block);

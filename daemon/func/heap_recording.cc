@@ -23,6 +23,8 @@ constexpr int kHeapTickMs = 20;
 constexpr int kHeapFrequency = 99;
 // A call can be in progress on each thread when counting ends.
 constexpr uint64_t kUnremarkableCalls = 64;
+// A free that comes just as counting ends is rightly missed.
+constexpr uint64_t kUnremarkableMisses = 2;
 constexpr int64_t kUnremarkableGrowth = 4 * kMiB;
 
 // 0 once the process has ended.
@@ -38,8 +40,9 @@ void NoteOtherGrowth(Profile& profile, int64_t growth) {
   for (const Sample& sample : profile.samples()) live += sample.amount.value;
   if (growth - live < std::max(live, kUnremarkableGrowth)) return;
   profile.info.notes.insert(fmt::format(
-      "Resident memory grew by much more, {}. The rest came by mmap, as a runtime's own heap does, or is freed blocks "
-      "that the allocator keeps: `--type memory` without `--heap` shows who took those pages.",
+      "Resident memory grew by much more, {}. The rest came from mmap, a runtime's own heap or an inlined allocator, "
+      "or "
+      "is freed blocks that the allocator keeps: `--type memory` without `--heap` shows who took those pages.",
       FormatSize(growth)));
 }
 
@@ -75,7 +78,7 @@ class HeapProbes {
       poll(sources.data(), sources.size(), kHeapTickMs);
       if (command) command->Poll([&](int32_t pid) { return OnHeld(pid); });
       const MonoTime now = MonoNow();
-      if (!command && heap_.execs != execs_) break;
+      if (MissesFrees() || (!command && heap_.execs != execs_)) break;
       if (start_ && request_.limits.duration > Duration() && now - *start_ >= request_.limits.duration) break;
       if (!process.OutlivesMainThread()) whole_at = now;
       if (now - whole_at > kThreadsExitWithin) {
@@ -89,11 +92,19 @@ class HeapProbes {
     if (heap_.execs != execs_) {
       return Fail("process {} began a new program, which freed all that it had; record it again", request_.pid);
     }
+    if (MissesFrees()) {
+      return Fail(
+          "process {} frees blocks without a call of free, so they would look like leaks: its allocator may be "
+          "inlined by link-time optimisation; `--type memory` without `--heap` shows who grew it",
+          request_.pid);
+    }
     AddNotes();
     return notes_;
   }
 
  private:
+  bool MissesFrees() const { return heap_.missed_frees > kUnremarkableMisses; }
+
   bool OnHeld(int32_t pid) {
     if (pid != request_.pid) {
       notes_.insert("The command started other processes, which are not recorded: -p records one of those.");

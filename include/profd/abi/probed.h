@@ -55,7 +55,8 @@ struct AbiHeap {
   __u64 since;     // blocks from before then were another program's
   __u64 counting;  // every probe is in place. Once this is cleared, the table of blocks stays as it is
   __u64 execs;
-  __u64 full;  // counting ended as a block could not be added
+  __u64 full;          // counting ended as a block could not be added
+  __u64 missed_frees;  // blocks that were allocated again while they seemed live
   __u64 calls;
   __u64 returns;
   __u64 spent_ns;

@@ -16,9 +16,9 @@ TEST_F(ProbedRecordings, LiveAllocationsAreExact) {
 }
 
 TEST_F(ProbedRecordings, SlowCallsAreRecordedAlone) {
-  ExpectTheSlowCallsAlone(RunCommand({ProfctlPath(), "func", "handle_request", "--slower-than", "100ms", "-o", file_,
-                                      "--", Workload("requests"), "50", "100"}),
-                          file_);
+  ExpectTheSlowCallsAlone(RunCommand({ProfctlPath(), "func", "handle_request", "--slower-than", "300ms", "-o", file_,
+                                      "--", Workload("requests"), "50", "300"}),
+                          file_, /*emulated=*/true);
 }
 
 }  // namespace

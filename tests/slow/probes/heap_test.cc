@@ -1,4 +1,3 @@
-#include "tests/support/conda.h"
 #include "tests/system/kernel/probed_fixtures.h"
 
 namespace profd::test {
@@ -49,21 +48,26 @@ TEST_F(Heap, AnExecOfARunningProcessLeavesNoLeak) {
   EXPECT_FALSE(Exists(file_));
 }
 
-// Built as its makers build it, with jemalloc inside under a prefix. It counts its own blocks, with their padding.
+TEST_F(Heap, AnAllocatorThatIsBuiltInUnderAPrefixIsProbed) {
+  ASSERT_TRUE(Record({Workload("own_allocator")}).ok());
+  const Folded live = FoldedOf(file_);
+  EXPECT_EQ(live.Under("leaks"), 100'000) << live;
+  EXPECT_EQ(live.Total(), 100'000) << live;
+}
+
+// It counts its own blocks, with their padding.
 TEST_F(Heap, RedisHoldsWhatItSaysThatItHolds) {
-  PROFD_REQUIRE_CONDA();
-  const std::string bin = CondaEnvironment({"redis-server"}) + "/bin/";
   const std::string socket = dir_.Path("socket");
-  Child redis({bin + "redis-server", "--port", "0", "--unixsocket", socket, "--save", ""});
+  Child redis({"redis-server", "--port", "0", "--unixsocket", socket, "--save", ""});
   ASSERT_TRUE(redis.WaitForOutput("accept connections"));
   const auto used = [&] {
-    const std::string info = OutputOf({bin + "redis-cli", "-s", socket, "info", "memory"});
+    const std::string info = OutputOf({"redis-cli", "-s", socket, "info", "memory"});
     return std::stod(info.substr(info.find(':', info.find("used_memory:")) + 1));
   };
   Child profctl({ProfctlPath(), "record", "--heap", "-d", "10m", "-o", file_, "-p", std::to_string(redis.pid())});
   ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
   const double before = used();
-  OutputOf({bin + "redis-benchmark", "-s", socket, "-c", "1", "-n", "5000", "-d", "1000", "-t", "set,get,lpush"});
+  OutputOf({"redis-benchmark", "-s", socket, "-c", "1", "-n", "5000", "-d", "1000", "-t", "set,get,lpush"});
   const double grown = used() - before;
   ASSERT_TRUE(profctl.Stop().ok());
   const Folded live = FoldedOf(file_);

@@ -46,8 +46,8 @@ inline void ExpectTheLeaksAlone(const Outcome& recorded, const std::string& file
   EXPECT_THAT(recorded.err, testing::Not(testing::HasSubstr("left out")));
 }
 
-// Of the workload `requests`.
-inline void ExpectTheSlowCallsAlone(const Outcome& recorded, const std::string& file) {
+// Of the workload `requests`. Emulation makes probes slow, which its clock counts, and samples few.
+inline void ExpectTheSlowCallsAlone(const Outcome& recorded, const std::string& file, bool emulated = false) {
   ASSERT_TRUE(recorded.ok()) << recorded;
   const Truth truth = ParseTruth(recorded.out);
   const Folded wall = FoldedOf(file, {"--type", "wall"});
@@ -56,12 +56,14 @@ inline void ExpectTheSlowCallsAlone(const Outcome& recorded, const std::string& 
   };
   EXPECT_THAT(recorded.err, testing::HasSubstr(": " + std::to_string(truth.at("slow_calls")) + " of "));
   EXPECT_THAT(recorded.err, testing::HasSubstr("there were 1.")) << "the call that throws";
-  EXPECT_THAT(static_cast<double>(wall.Total()), near("slow_total", 0.02)) << wall;
-  EXPECT_THAT(static_cast<double>(wall.Under("ask_backend")), near("ask_backend", 0.1)) << wall;
+  EXPECT_THAT(static_cast<double>(wall.Total()), near("slow_total", emulated ? 0.1 : 0.02)) << wall;
+  EXPECT_THAT(static_cast<double>(wall.Under("ask_backend")), near("ask_backend", emulated ? 0.25 : 0.1)) << wall;
+  EXPECT_EQ(wall.Under("between_requests"), 0) << wall;
+  EXPECT_GT(wall.Under("rehash_table"), truth.at("rehash_table") / 2) << wall;
+  if (emulated) return;
   const Folded cpu = FoldedOf(file);
   EXPECT_THAT(static_cast<double>(cpu.Under("rehash_table")), near("rehash_table", 0.1)) << cpu;
   EXPECT_LT(cpu.Under("parse_request"), cpu.Total() / 20) << cpu;
-  EXPECT_EQ(wall.Under("between_requests"), 0) << wall;
 }
 
 }  // namespace profd::test

@@ -36,6 +36,12 @@ TEST_F(Heap, ALeakBehindATemporaryBufferIsAsHeaptrackFindsItLaunchedAndAttached)
   EXPECT_THAT(OutputOf({ProfctlPath(), "diff", "--baseline", first, "--input", file_}), HasSubstr("MiB of memory"));
 }
 
+TEST_F(Heap, AFreeThatIsInlinedMakesNoLeak) {
+  const Outcome recorded = Record({Workload("own_allocator"), "inlined"});
+  EXPECT_THAT(recorded.err, HasSubstr("frees blocks without a call of free"));
+  EXPECT_FALSE(Exists(file_));
+}
+
 TEST_F(Heap, WhatCannotBeRecordedIsRefused) {
   EXPECT_THAT(RunCommand({ProfctlPath(), "record", "--heap"}).err, HasSubstr("give -p or a command"));
   EXPECT_THAT(Record({"true"}, {"--type", "cpu"}).err, HasSubstr("leave out -e, -F and --type"));

@@ -14,7 +14,7 @@ if(GO)
   add_dependencies(workloads workload_goroutines)
 endif()
 
-foreach(name bare_assembly fibers ifuncs ticks)
+foreach(name bare_assembly fibers ifuncs own_allocator ticks)
   profd_workload(${name} ${name}.c)
 endforeach()
 target_compile_options(workload_ifuncs PRIVATE -fno-builtin)
