@@ -86,6 +86,7 @@ class NamedStacks final : public KernelStacks {
                      .work_function = names_.Intern(outline.work_function),
                      .reason = outline.reason,
                      .provisional = frames.provisional};
+      stack.pending = frames.pending;
       stack.final = !frames.pending && !frames.provisional && (!stack.loadable || code_.Settled());
     }
     return stack.named;
@@ -106,6 +107,7 @@ class NamedStacks final : public KernelStacks {
   struct Stack {
     NamedKernelStack named;
     bool loadable = false;
+    bool pending = false;  // its debug information
     bool final = false;
   };
 
@@ -172,9 +174,12 @@ class NamedStacks final : public KernelStacks {
                                        : OutlineHandler(SnapshotOf(key), names_[handler]);
   }
 
-  // Also asks for the debug information of a new stack, which has then usually come by the time that it is named.
+  // Also asks for the debug information of a new stack, which has then usually come by the time that it is wanted.
+  // The core never changes, so a stack within it is named now, and most need no second look.
   bool Incomplete(KernelStackId id, MonoTime added) {
-    return (stacks_[Index(id)].loadable && !code_.Settled(added)) || source_.Of(Outline(id)).pending;
+    if (stacks_[Index(id)].loadable) return !code_.Settled(added) || source_.Of(Outline(id)).pending;
+    Name(id);
+    return stacks_[Index(id)].pending;
   }
 
   KernelStackId Watch(KernelStackId id, MonoTime time) {
