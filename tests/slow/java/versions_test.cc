@@ -19,6 +19,7 @@ TEST_P(JavaVersion, HasItsSharesAndLinesAndNoStaleName) {
   const std::string java = Program("java");
   ExpectJavaShopIsRecorded(java);
   ExpectNoStaleJavaName(Recording(JavaChurn(java)).Dump());
+  ExpectNamesAsTheJvmEnds(java);
 }
 
 TEST_P(JavaVersion, HasEveryKindOfFrameAndWait) {
@@ -29,7 +30,7 @@ TEST_P(JavaVersion, HasEveryKindOfFrameAndWait) {
   EXPECT_GT(profile.UnderPath({carrier, "[frames in the heap]", "Kinds.resumed_[j]"}), 20'000) << profile;
 }
 
-INSTANTIATE_TEST_SUITE_P(CondaForge, JavaVersion, testing::Values(8, 11, 21, 25));
+INSTANTIATE_TEST_SUITE_P(CondaForge, JavaVersion, testing::Values(8, 11, 21, 23, 25));
 
 using RecentJava = JavaVersion;
 
@@ -37,16 +38,17 @@ TEST_P(RecentJava, AServerWithVirtualThreadsAndZgcIsWholeAndNamed) {
   ExpectJavaServerIsWholeAndNamed(Program("java"), {"-XX:+UseZGC", "Server", "3", "newVirtualThreadPerTaskExecutor"});
 }
 
-// The JDK's own streams and collections make for deep stacks.
+// The JDK's own streams and collections make for deep stacks, and for more code than the small cache holds.
 TEST_P(RecentJava, JavacIsWholeAndNamed) {
   const TempDir work;
   OutputOf({Program("jar"), "xf", Program("../lib/jvm/lib/src.zip"), "java.base/java/util/stream",
             "java.base/java/util/concurrent"},
            {.directory = work.path()});
-  const Recording recording(
-      {"sh", "-c", R"(cd "$1" && exec "$0" --patch-module java.base=java.base -d out $(find . -name '*.java'))",
-       Program("javac"), work.path()});
-  ExpectWholeAndNamed(OnceTheJvmIsRead(recording.Dump()));
+  const std::string script =
+      R"(cd "$1" && exec "$0" $2 --patch-module java.base=java.base -d out $(find . -name '*.java'))";
+  for (const char* option : {"", "-J-XX:ReservedCodeCacheSize=10m"}) {
+    ExpectWholeAndNamed(OnceTheJvmIsRead(Recording({"sh", "-c", script, Program("javac"), work.path(), option}).Dump()));
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(CondaForge, RecentJava, testing::Values(21, 25));

@@ -18,7 +18,7 @@ TEST_P(NodeVersion, HasItsSharesTiersAndWaitsAndNoStaleName) {
   ExpectRealProgramsAreWholeAndNamed(node);
 }
 
-INSTANTIATE_TEST_SUITE_P(CondaForge, NodeVersion, testing::Values("nodejs=22", "nodejs=24"));
+INSTANTIATE_TEST_SUITE_P(CondaForge, NodeVersion, testing::Values("nodejs=18", "nodejs=22", "nodejs=24"));
 
 }  // namespace
 }  // namespace profd::test::node

@@ -12,6 +12,7 @@ TEST_P(PhpVersion, HasItsSharesAndLinesAndNoStaleName) {
   const std::string php = CondaEnvironment({GetParam()}) + "/bin/php";
   ExpectPhpShopIsRecorded(php);
   const Daemon daemon({.yaml = std::string(kFastSampling)});
+  ShowARuntime(daemon);
   const TempDir dir;
   Serve(php, {php + "-cgi", "-n", "-b", dir.Path("socket")}, dir.Path("socket"), daemon.cgroup());
   ExpectJobsInTheirLanes(daemon.Dump(), "");

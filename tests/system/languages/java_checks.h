@@ -68,6 +68,18 @@ inline void ExpectJavaServerIsWholeAndNamed(const std::string& java, const Comma
   EXPECT_GT(profile.Sum([](const FoldedStack& stack) { return stack.Mentions("Server.serve_"); }), 100'000) << profile;
 }
 
+inline void ExpectNamesAsTheJvmEnds(const std::string& java) {
+  const Daemon daemon;
+  {
+    const Child first = daemon.cgroup().Start(JavaCommand(java, {"Turns"}));
+    ASSERT_TRUE(WaitUntil([&] { return daemon.Dump({"--type", "blocked"}).Under("Turns.rest_[j]") > 0; }));
+  }
+  const Cgroup brief(daemon.cgroup(), "brief");
+  ASSERT_TRUE(brief.Run(JavaCommand(java, {"Churn"})).ok());
+  const Folded waits = daemon.Dump({"--cgroup", brief.path(), "--type", "blocked", "--thread", "Finalizer"});
+  EXPECT_GT(waits.Under("java.lang.ref.Finalizer$FinalizerThread.run_[j]"), 0.9 * waits.Total()) << waits;
+}
+
 // A perf map that gives all of a process's generated code one name.
 class StalePerfMap {
  public:

@@ -16,17 +16,7 @@ TEST_F(Java, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectJavaShopIsRec
 
 TEST_F(Java, ClassesThatAreUnloadedNeverLeaveAStaleName) { ExpectNoStaleJavaName(Recording(JavaChurn(kJava)).Dump()); }
 
-TEST_F(Java, AThreadThatWaitsUntilItsJvmEndsIsNamed) {
-  const Daemon daemon;
-  {
-    const Child first = daemon.cgroup().Start(JavaCommand(kJava, {"Turns"}));
-    ASSERT_TRUE(WaitUntil([&] { return daemon.Dump({"--type", "blocked"}).Under("Turns.rest_[j]") > 0; }));
-  }
-  const Cgroup brief(daemon.cgroup(), "brief");
-  ASSERT_TRUE(brief.Run(JavaCommand(kJava, {"Churn"})).ok());
-  const Folded waits = daemon.Dump({"--cgroup", brief.path(), "--type", "blocked", "--thread", "Finalizer"});
-  EXPECT_GT(waits.Under("java.lang.ref.Finalizer$FinalizerThread.run_[j]"), 0.9 * waits.Total()) << waits;
-}
+TEST_F(Java, AThreadThatWaitsUntilItsJvmEndsIsNamed) { ExpectNamesAsTheJvmEnds(kJava); }
 
 TEST_F(Java, EveryKindOfFrameAndWaitIsNamedAndNoneByAPerfMap) { ExpectEveryKindOfJavaFrameAndWait(kJava); }
 
