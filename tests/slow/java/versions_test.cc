@@ -47,7 +47,8 @@ TEST_P(RecentJava, JavacIsWholeAndNamed) {
   const std::string script =
       R"(cd "$1" && exec "$0" $2 --patch-module java.base=java.base -d out $(find . -name '*.java'))";
   for (const char* option : {"", "-J-XX:ReservedCodeCacheSize=10m"}) {
-    ExpectWholeAndNamed(OnceTheJvmIsRead(Recording({"sh", "-c", script, Program("javac"), work.path(), option}).Dump()));
+    ExpectWholeAndNamed(
+        OnceTheJvmIsRead(Recording({"sh", "-c", script, Program("javac"), work.path(), option}).Dump()));
   }
 }
 
