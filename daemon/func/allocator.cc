@@ -51,13 +51,6 @@ Result<AllocatorPlan> AllocatorFinder::Find(const ProbedProcess& process) {
 
 Result<> AllocatorFinder::AddFile(const ProbedProcess& process, const symbols::MappedFile& file,
                                   AllocatorPlan& allocator) {
-  const auto add = [&](const elf::ProbePoint& point, auto AllocatorPoint::* role, auto value) -> Result<> {
-    const std::optional<uint64_t> address = process.AddressOf(file, point.file_offset);
-    if (!address) return Fail("its code is not mapped from the file");
-    allocator.points[*address].kind = point.kind;
-    allocator.points[*address].*role = value;
-    return {};
-  };
   for (const auto& [entry, symbols] : kAllocatorFunctions) {
     const Result<elf::FunctionMatches> matches = finder_.Find(file, WithPrefixes(symbols));
     PROFD_TRY(matches);
@@ -65,16 +58,28 @@ Result<> AllocatorFinder::AddFile(const ProbedProcess& process, const symbols::M
     for (const elf::FunctionMatch& match : matches->functions) {
       for (const elf::ProbePlan& plan : match.plans) {
         if (plan.points.empty()) return Fail("{}: {}", match.name, plan.problem);
-        PROFD_TRY(add(plan.points.front(), &AllocatorPoint::entry, entry));
-        if (entry == kAbiFree) continue;
-        for (const elf::ProbePoint& point : finder_.ExitsFrom(file, plan.start)) {
-          const bool returns = point.roles == kProbeReturn;
-          if (returns || entry == kAbiCalloc) {
-            PROFD_TRY(add(point, &AllocatorPoint::exit, returns ? kAbiReturn : kAbiJumpOut));
-          }
-        }
+        PROFD_TRY(AddFunction(process, file, plan, entry, allocator));
       }
     }
+  }
+  return {};
+}
+
+Result<> AllocatorFinder::AddFunction(const ProbedProcess& process, const symbols::MappedFile& file,
+                                      const elf::ProbePlan& plan, AbiAllocatorEntry entry, AllocatorPlan& allocator) {
+  const auto add = [&](const elf::ProbePoint& point, auto AllocatorPoint::* role, auto value) -> Result<> {
+    const std::optional<uint64_t> address = process.AddressOf(file, point.file_offset);
+    if (!address) return Fail("its code is not mapped from the file");
+    allocator.points[*address].kind = point.kind;
+    allocator.points[*address].*role = value;
+    return {};
+  };
+  PROFD_TRY(add(plan.points.front(), &AllocatorPoint::entry, entry));
+  if (entry == kAbiFree) return {};
+  for (const elf::ProbePoint& point : finder_.ExitsFrom(file, plan.start)) {
+    const bool returns = point.roles == kProbeReturn;
+    if (returns || entry == kAbiCalloc)
+      PROFD_TRY(add(point, &AllocatorPoint::exit, returns ? kAbiReturn : kAbiJumpOut));
   }
   return {};
 }

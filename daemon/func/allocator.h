@@ -29,6 +29,8 @@ class AllocatorFinder {
 
  private:
   Result<> AddFile(const ProbedProcess& process, const symbols::MappedFile& file, AllocatorPlan& allocator);
+  Result<> AddFunction(const ProbedProcess& process, const symbols::MappedFile& file, const elf::ProbePlan& plan,
+                       AbiAllocatorEntry entry, AllocatorPlan& allocator);
 
   symbols::FunctionFinder finder_;
 };
