@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tests/support/pyroscope_receiver.h"
+#include "tests/system/memory/grower_checks.h"
 #include "tests/system/service/service.h"
 
 namespace profd::test {
@@ -13,13 +14,19 @@ namespace {
 
 using Fleet = ServiceTest;
 
-// The cumulative milliseconds of a function in the output of `go tool pprof -top -unit=ms`.
-double CumulativeMs(const std::string& top, const std::string& function) {
+// The cumulative value of a function in the output of Pprof.
+double Cumulative(const std::string& top, const std::string& function) {
   for (const std::string_view line : Split(top, '\n')) {
     const std::vector<std::string_view> columns = Split(line, ' ');
     if (columns.size() == 6 && columns[5] == function) return std::stod(std::string(columns[3]));
   }
   return 0;
+}
+
+Child Pprof(const Daemon& daemon, const std::string& query, const std::string& unit) {
+  return Child({"go", "tool", "pprof", "-top", "-unit=" + unit, "-nodefraction=0",
+                daemon.Url(fmt::format("/debug/pprof/{}&token={}", query, kToken))},
+               {.env = {"PPROF_TMPDIR=" + daemon.dir().path(), "HOME=" + daemon.dir().path()}});
 }
 
 // As Grafana would send them, for each choice of "Group by".
@@ -68,7 +75,8 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersEachQueryOfTheDashboard) {
   EXPECT_GT(query(R"(sum(profd_module_cpu_seconds_total{module="split"}))"), seconds / 2);
   EXPECT_GT(query("sum(profd_run_queue_delay_seconds_count)"), 0);
 
-  // Rates need work between two scrapes.
+  // Rates need work between two scrapes, and memory needs a process.
+  const Child resident = unit.Start({"sleep", "600"});
   unit.Run({Workload("split"), "0.5"});
   const std::set<std::string> queries = DashboardQueries();
   EXPECT_GT(queries.size(), 25);
@@ -126,11 +134,7 @@ TEST_F(Fleet, GoToolPprofFetchesCpuAndWaitingTimeAtOnce) {
   const Child split = daemon.cgroup().Start({Workload("split"), "600"});
   const Child bystander = daemon.cgroup().Start({"sleep", "600"});
   ASSERT_TRUE(WaitUntil([&] { return daemon.Dump().Under("worker") > 0; }));
-  const auto fetch = [&](const std::string& query) {
-    return Child({"go", "tool", "pprof", "-top", "-unit=ms", "-nodefraction=0",
-                  daemon.Url(fmt::format("/debug/pprof/{}&seconds=2&token={}", query, kToken))},
-                 {.env = {"PPROF_TMPDIR=" + daemon.dir().path(), "HOME=" + daemon.dir().path()}});
-  };
+  const auto fetch = [&](const std::string& query) { return Pprof(daemon, query + "&seconds=2", "ms"); };
   Child cpu = fetch("profile?comm=split");
   Child runnable = fetch("offcpu?comm=split&type=runnable");
   Child waits = fetch("offcpu?comm=split");
@@ -140,13 +144,13 @@ TEST_F(Fleet, GoToolPprofFetchesCpuAndWaitingTimeAtOnce) {
   ASSERT_TRUE(running.ok() && waiting.ok()) << running << waiting;
 
   // The worker never sleeps, and the main thread only does.
-  const double on_cpu = CumulativeMs(running.out, "worker");
-  EXPECT_NEAR(CumulativeMs(running.out, "shallow_leaf") / on_cpu, 0.5, 0.1) << running;
-  EXPECT_NEAR(on_cpu + CumulativeMs(runnable.Wait().out, "worker"), 2000, 500) << running;
-  EXPECT_NEAR(CumulativeMs(waiting.out, "main"), 2000, 300) << waiting;
+  const double on_cpu = Cumulative(running.out, "worker");
+  EXPECT_NEAR(Cumulative(running.out, "shallow_leaf") / on_cpu, 0.5, 0.1) << running;
+  EXPECT_NEAR(on_cpu + Cumulative(runnable.Wait().out, "worker"), 2000, 500) << running;
+  EXPECT_NEAR(Cumulative(waiting.out, "main"), 2000, 300) << waiting;
   EXPECT_THAT(waiting.out, AllOf(HasSubstr("Type: off_cpu"), Not(HasSubstr("nanosleep"))));
   const Outcome delayed = block.Wait();
-  EXPECT_NEAR(CumulativeMs(delayed.out, "main"), 2000, 300) << delayed;
+  EXPECT_NEAR(Cumulative(delayed.out, "main"), 2000, 300) << delayed;
   EXPECT_THAT(delayed.out, HasSubstr("Type: delay"));
 }
 
@@ -166,6 +170,24 @@ TEST_F(Fleet, EachUnitIsPushedOverTlsUpToTheStop) {
   ExpectSplit(shop.Where([](const FoldedStack& stack) { return stack.Has("__name__=process_cpu"); }), split);
   EXPECT_GE(shop.UnderPath({"__name__=block", "type=blocked", "split", "main"}), 0.9 * TotalOf(split));
   EXPECT_THAT(daemon.Log(), AllOf(Not(HasSubstr("cannot push")), Not(HasSubstr(kToken))));
+}
+
+TEST_F(Fleet, MemoryIsPushedAndScrapedInBytes) {
+  const PyroscopeReceiver receiver(fmt::format("Bearer {}", kToken));
+  Daemon daemon({.yaml = fmt::format("push: {{url: '{}', ca_file: {}, token_file: token, interval: 1h}}",
+                                     receiver.Url(), receiver.CaFile()),
+                 .token = kToken});
+  const Child grower = daemon.cgroup().Start({Workload("grower"), "1"}, {.interactive = true});
+  ASSERT_TRUE(grower.WaitForOutput("ready"));
+  const Outcome scraped = Pprof(daemon, "memory?comm=grower", "MB").Wait();
+  EXPECT_THAT(scraped.out, HasSubstr("Type: inuse_space"));
+  EXPECT_NEAR(Cumulative(scraped.out, "keep_touched"), 120, 0.15 * 120) << scraped;
+  EXPECT_EQ(daemon.Stop().status, 0);
+
+  const Folded pushed = receiver.Accepted().Where(
+      [](const FoldedStack& stack) { return stack.Has("memory:inuse_space:bytes:space:bytes"); });
+  EXPECT_NEAR(pushed.Under("grower"), ResidentBytesOfProcess(grower.pid()), 4 * kMebibyte) << pushed;
+  EXPECT_NEAR(pushed.Under("keep_touched"), 120 * kMebibyte, 0.15 * 120 * kMebibyte) << pushed;
 }
 
 }  // namespace
