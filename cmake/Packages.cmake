@@ -1,4 +1,4 @@
-# The targets deb, rpm and tarball.
+# The targets deb, rpm, tarball and image.
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
@@ -56,3 +56,17 @@ set(PROFD_TARBALL profd-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}.tar.g
 profd_package(deb ${PROFD_DEB} ${CMAKE_CPACK_COMMAND} -G DEB)
 profd_package(rpm ${PROFD_RPM} ${CMAKE_CPACK_COMMAND} -G RPM)
 profd_package(tarball ${PROFD_TARBALL} ${PROJECT_SOURCE_DIR}/packaging/make-tarball ${PROJECT_BINARY_DIR} ${PROFD_TARBALL})
+
+set(libraries /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+set(held_notices ${PROFD_HELD_PACKAGES})
+list(TRANSFORM held_notices REPLACE ".+" "/usr/share/doc/\\0/copyright")
+set(PROFD_MAKE_IMAGE ${PROJECT_SOURCE_DIR}/packaging/container/make-image)
+add_custom_command(OUTPUT profd-image.tar
+  COMMAND ${PROFD_MAKE_IMAGE} profd-image.tar localhost/profd:latest profd
+    $<TARGET_FILE:profd>=/usr/bin/profd $<TARGET_FILE:profctl>=/usr/bin/profctl
+    ${PROJECT_SOURCE_DIR}/packaging/debian/copyright=/usr/share/doc/profd/copyright ${held_notices}
+    ${libraries}/libcurl.so.4 ${libraries}/libdebuginfod.so.1 /etc/ssl/certs/ca-certificates.crt
+    /lib/terminfo /usr/lib/locale/C.utf8 /usr/share/common-licenses
+  DEPENDS profd profctl ${PROFD_MAKE_IMAGE}
+  VERBATIM)
+add_custom_target(image DEPENDS profd-image.tar)

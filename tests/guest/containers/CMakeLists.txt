@@ -1,4 +1,4 @@
-if(NOT TARGET image)
+if(NOT TARGET profd)
   return()
 endif()
 profd_test(guest containers nlohmann_json::nlohmann_json PkgConfig::yaml-cpp)
