@@ -76,7 +76,7 @@ TEST_F(Fleet, PrometheusScrapesTheDaemonAndAnswersEachQueryOfTheDashboard) {
   EXPECT_GT(query("sum(profd_run_queue_delay_seconds_count)"), 0);
 
   // Rates need work between two scrapes, and memory needs a process.
-  const Child resident = unit.Start({"sleep", "600"});
+  const Child resident = unit.Start({"/usr/bin/python3", "-c", "input()"}, {.interactive = true});
   unit.Run({Workload("split"), "0.5"});
   const std::set<std::string> queries = DashboardQueries();
   EXPECT_GT(queries.size(), 25);
