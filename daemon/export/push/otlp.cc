@@ -58,9 +58,12 @@ void WriteResource(pbf_writer resource, const Labels& own, Labels attributes) {
 class Tables {
  public:
   explicit Tables(const Dictionary& names) : names_(names) {
-    using namespace otlp::dictionary;
-    for (const otlp::Tag table : {kMapping, kLocation, kFunction, kString, kAttribute, kStack}) Add(table, "");
-    AddMessage(kLink, [](pbf_writer& link) {
+    namespace in = otlp::dictionary;
+    for (const otlp::Tag table :
+         {in::kMapping, in::kLocation, in::kFunction, in::kString, in::kAttribute, in::kStack}) {
+      Add(table, "");
+    }
+    AddMessage(in::kLink, [](pbf_writer& link) {
       link.add_bytes(otlp::link::kTraceId, std::string(16, '\0'));
       link.add_bytes(otlp::link::kSpanId, std::string(8, '\0'));
     });
