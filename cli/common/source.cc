@@ -2,13 +2,10 @@
 
 #include <unistd.h>
 
+#include "profd/api/last_kill.h"
 #include "profd/base/calendar.h"
 #include "profd/base/file.h"
-#include "profd/base/log.h"
-#include "profd/base/text.h"
 #include "profd/format/input.h"
-#include "profd/query/grouping.h"
-#include "profd/query/memory.h"
 #include "profd/query/stack_edits.h"
 
 namespace profd::cli {
@@ -73,19 +70,7 @@ Result<Profile> ProfileSource::Fetch(const ProfileQuery& query) const {
 
 Result<> ProfileSource::NarrowToLastKill(ProfileQuery& query) {
   query.selection.type = TypeChoice::kMemory;
-  ProfileQuery kills = query;
-  kills.selection.with_samples = false;
-  kills.selection.events = {EventKind::kOomKill};
-  if (query.since_is_default) kills.since = WallTime();
-  const Result<Profile> profile = Fetch(kills);
-  PROFD_TRY(profile);
-  if (profile->events.empty()) return Fail("the OOM killer ended no selected process in this range");
-  auto events = profile->events.list();
-  const Event& last = MainKill(*profile, *std::ranges::max_element(events, {}, &Event::start));
-  const Task victim = profile->names[profile->events.KeyOf(last).task];
-  Log(LogLevel::kInfo, "This is {} (pid {}) as it was killed.", Printable(CommandOf(profile->names, victim)),
-      victim.pid);
-  file_ = MemoryOfVictim(*profile, last);
+  PROFD_TRY(Assign(file_, FetchLastVictim([this](const ProfileQuery& kills) { return Fetch(kills); }, query)));
   client_.reset();
   query = {.selection = query.selection};
   return {};

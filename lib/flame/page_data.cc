@@ -6,6 +6,7 @@
 #include "lib/flame/escape.h"
 #include "lib/flame/stack_lines.h"
 #include "profd/flame/live_page.h"
+#include "profd/query/gauges.h"
 #include "profd/query/notes.h"
 #include "profd/query/threads.h"
 
@@ -95,12 +96,13 @@ std::string PageData(const PageProfiles& profiles, const FlameOptions& options) 
   const auto note_json = [&](const std::string& note) { return ScriptSafeJson(PageWords(note, shown.info.range.end)); };
   return fmt::format(
       R"({{"title":{},"unit":{},"notes":{},"coverage":{},"baseline":{},"baseline_scale":{},"frames":{},"stacks":{},)"
-      R"("threads":{},"threads_before":{},"splits_threads":{}}})",
+      R"("threads":{},"threads_before":{},"splits_threads":{},"is_gauge":{}}})",
       ScriptSafeJson(Heading(shown, options)), ScriptSafeJson(UnitWord(DrawnMeasure(shown, options))),
       JsonArray(PageNotes(profiles, options.selection), note_json), CoverageJson(shown.info),
       profiles.baseline == nullptr ? "null" : CoverageJson(profiles.baseline->info), profiles.scaling.factor,
       JsonArray(stacks.labels(), LabelJson), StacksJson(stacks), ThreadsJson(profiles.threads, options.selection),
-      ThreadsJson(profiles.threads_before, options.selection), SplitsThreads(options.selection));
+      ThreadsJson(profiles.threads_before, options.selection), SplitsThreads(options.selection),
+      IsGauge(options.selection.type));
 }
 
 ProfileQuery ThreadTableQuery(ProfileQuery query, const ProfileInfo& covered) {

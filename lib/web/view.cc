@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "lib/web/answers.h"
+#include "profd/api/last_kill.h"
 #include "profd/flame/live_page.h"
 #include "profd/query/diff.h"
 #include "profd/query/notes.h"
@@ -16,6 +17,7 @@ struct ViewRequest {
   std::optional<ProfileQuery> baseline;
   FlameOptions options;
   bool thread_table = false;
+  bool killed = false;
   bool whole_span = false;  // the user chose no range
 };
 
@@ -24,6 +26,7 @@ Result<ViewRequest> ParseViewRequest(Parameters parameters, const WebSource& sou
   request.options.threads = TakeParameter(parameters, "threads") == "1";
   request.options.wakers = TakeParameter(parameters, "wakers") == "1";
   request.thread_table = TakeParameter(parameters, "thread-table") == "1";
+  request.killed = TakeParameter(parameters, "killed") == "1";
   request.whole_span = TakeParameter(parameters, "whole-span") == "1";
   PROFD_TRY(
       Assign(request.options.by, ParseBreakdown(TakeParameter(parameters, "by").value_or(std::string(kByService)))));
@@ -34,6 +37,7 @@ Result<ViewRequest> ParseViewRequest(Parameters parameters, const WebSource& sou
   }
 
   PROFD_TRY(Assign(request.query, ParseWebQuery(parameters, source)));
+  if (request.killed) request.query.selection.type = TypeChoice::kMemory;
   request.options.selection = request.query.selection;
   if (baseline.empty()) return request;
   PROFD_TRY(Assign(request.baseline, ParseWebQuery(baseline, source)));
@@ -47,7 +51,7 @@ Result<std::string> AnswerView(Parameters parameters, const WebSource& source) {
   Result<ViewRequest> request = ClientsFault(ParseViewRequest(std::move(parameters), source));
   PROFD_TRY(request);
   const ProfileQuery& query = request->query;
-  Result<Profile> shown = source.fetch(query);
+  Result<Profile> shown = request->killed ? FetchLastVictim(source.fetch, query) : source.fetch(query);
   PROFD_TRY(shown);
   if (query.since_is_default || request->whole_span) ForgetLeadingGap(shown->info);
   PROFD_TRY(ClientsFault(MeasureOf(shown->info, query.selection.type)));

@@ -40,6 +40,8 @@ interface ThreadData {
 }
 
 interface PageData {
+  /** Its values are those at the end of the range, as for memory. */
+  is_gauge: boolean;
   title: string;
   unit: string; // "nanoseconds", "bytes", or the plural of what is counted
   notes: string[];

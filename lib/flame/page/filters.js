@@ -56,7 +56,7 @@ export class Filters {
 
   /** The changes to the address that remove every filter. */
   cleared() {
-    return Object.fromEntries([...this.names, "service", "service-name"].map((name) => [name, ""]));
+    return Object.fromEntries([...this.names, "service", "service-name", "killed"].map((name) => [name, ""]));
   }
 
   get #selector() {
@@ -71,7 +71,7 @@ export class Filters {
       const ends = control.name.endsWith("until") && !Number.isNaN(since);
       value = withZone(value, ends ? since + 864e5 : this.time.latest());
     }
-    this.address.set({ [control.name]: value, ...(control.name === "by" ? { zoom: "" } : {}) });
+    this.address.set({ [control.name]: value, ...{ by: { zoom: "" }, type: { killed: "" } }[control.name] });
   }
 
   #add() {
@@ -120,6 +120,7 @@ export class Filters {
     if (address.get("service")) {
       chips.unshift(button("chip", address.get("service-name"), () => address.set({ service: "", "service-name": "" })));
     }
+    if (address.get("killed")) chips.push(button("chip", "as it was killed", () => address.set({ killed: "" })));
     for (const chip of chips) chip.title = "Remove this filter";
     patch(part("chips"), chips);
   }

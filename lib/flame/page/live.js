@@ -113,7 +113,7 @@ export class Live {
     /** @type {(wanted: boolean, ...parameters: string[][][]) => string[][] | null} */
     const when = (wanted, ...parameters) => (wanted ? parameters.flat() : null);
     const baseline = Object.keys(NO_BASELINE).map((field) => [field, this.#time(field)]).filter(([, time]) => time);
-    const drawing = address.pick(["by", "threads", "wakers"]);
+    const drawing = address.pick(["by", "threads", "wakers", "killed"]);
     if (view === "threads") drawing.push(["thread-table", "1"]);
     if (!this.#hasRange()) drawing.push(["whole-span", "1"]);
 

@@ -4,6 +4,8 @@ import { SortedTable } from "./table.js";
 import { inThisZone } from "./times.js";
 import { formatAverage, formatValue } from "./units.js";
 
+// What an earlier finding may have set.
+const NO_STEP = { type: "", by: "", zoom: "", stall: "", charge: "", killed: "", "baseline-since": "", "baseline-until": "" };
 const SVG = "http://www.w3.org/2000/svg";
 
 /**
@@ -88,7 +90,7 @@ export class Services {
   showFindings({ answer, problem }) {
     const heading = element("h2", "", this.address.get("service-name") || "All services");
     const findings = (answer?.findings ?? []).map((finding) => {
-      const label = finding.command === "stalls" ? "Show the stalls" : "Show the flame graph";
+      const label = { stalls: "Show the stalls", diff: "Show what grew" }[finding.command] ?? "Show the flame graph";
       return element("div", "finding", element("p", "", inThisZone(finding.text)), button("plain", label, () => this.#follow(finding)));
     });
     const calm = answer && findings.length === 0 ? "Nothing stands out." : "";
@@ -98,9 +100,10 @@ export class Services {
   /** @param {FindingData} finding */
   #follow({ command, options, whole_machine, function: name }) {
     /** @type {Record<string, string | string[]>} */
-    const changes = { ...(whole_machine ? this.filters.cleared() : {}), type: "", by: "", zoom: "", stall: "" };
+    const changes = { ...(whole_machine ? this.filters.cleared() : {}), ...NO_STEP };
     const fields = new URLSearchParams(options);
     for (const field of fields.keys()) changes[field] = fields.getAll(field).map((value) => value || "1");
+    if (fields.has("killed")) changes.type = "memory";
     const stalls = command === "stalls";
     this.address.set({ ...changes, view: stalls ? "stalls" : "flame", search: stalls ? "" : name });
   }

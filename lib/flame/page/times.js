@@ -15,6 +15,11 @@ export function formatDate(ms) {
   return new Date(ms).toLocaleDateString("en-GB", { day: "numeric", month: "short", year: "numeric" });
 }
 
+/** @param {number} ms */
+export function formatInstant(ms) {
+  return `${formatDate(ms)} ${formatClock(ms)} ${formatZone(ms)}`;
+}
+
 /**
  * @param {number} startMs
  * @param {number} endMs

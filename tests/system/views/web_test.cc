@@ -118,6 +118,29 @@ TEST_F(Web, NoPathEndsAtAnEmptyProfileOfTheWrongType) {
   EXPECT_TRUE(page().Shows("#plotted", "Blocked"));
 }
 
+TEST_F(Web, MemoryIsOfOneMomentAndAKillsFindingOpensItsVictim) {
+  Profile profile = ShopProfile();
+  Dictionary& names = profile.names;
+  const auto held = [&](TaskId task, const char* stack) {
+    return SampleKey{task, StackOf(names, stack), SampleType::kMemory};
+  };
+  profile.Add(held(TaskOf(names, 100, 0, "shop", ""), "main fill_cache"), {.value = 120 << 20});
+  const TaskId victim = TaskOf(names, 300, 0, "leaky", "");
+  profile.events.Add(
+      {.start = profile.info.range.start + std::chrono::seconds(4), .value = 64 << 20, .kind = EventKind::kOomKill},
+      held(victim, "main"));
+  profile.events.AddDetail(held(victim, "main leak_session"), 64 << 20);
+  const WebServer web({ProfctlPath(), "web", "--input", dir.Write("held", WritePprof(profile))});
+  page().Open(web.url + "#type=memory");
+  EXPECT_TRUE(page().Shows("#summary", "120 MiB at 14 Nov 2023 22:13:30 UTC"));
+  page().Type("0");
+  EXPECT_TRUE(page().Shows("#services tbody tr", "120 MiB"));
+  ASSERT_TRUE(page().Shows("#findings .finding", "leak_session"));
+  page().Click("#findings button");
+  EXPECT_TRUE(page().Shows("#summary", "64.0 MiB at 14 Nov 2023 22:13:24 UTC"));
+  EXPECT_EQ(page().Text("#matched"), "100.0% of all, 64.0 MiB");
+}
+
 TEST_F(Web, ARecordingHasTracksStallsAndPartsToCompareAtAnyWidth) {
   const WebServer web({ProfctlPath(), "web", "--input", dir.Write("timed", WritePprof(TimedProfile()))});
   page().Open(web.url);
