@@ -89,6 +89,8 @@ size_t RecentWindows::Bytes() const {
 }
 
 void RecentWindows::Evict() {
+  // Each query adds a slice. Those go first, or an open page would cost the times of samples, which only these hold.
+  for (size_t older = 0; older + 1 < windows_.size() && Bytes() > budget_; ++older) windows_[older].replaced.clear();
   while (!windows_.empty() && windows_.front().id < next_to_store_ &&
          (windows_.size() > kRecentWindows || Bytes() > budget_)) {
     windows_.pop_front();

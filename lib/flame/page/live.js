@@ -206,7 +206,7 @@ export class Live {
     if (data.thinned) notes.push("Some samples and waits were too many to keep.");
     this.#announce("tracks", data, notes);
     if (data.tracks.length > 0) return this.tracks.show(data);
-    const kept = this.hasHistory ? "The daemon keeps them for about a minute, and a recording for good." : "";
+    const kept = this.hasHistory ? "The daemon keeps them for up to a minute or so, and a recording for good." : "";
     return showNothing(`No thread has the times of its samples in this range. ${kept}`, this.#advice(false));
   }
 

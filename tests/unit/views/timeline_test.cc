@@ -60,6 +60,21 @@ TEST_F(Timelines, EachPointOfATimelineHoldsWhatAQueryOfItsRangeDoes) {
   }
 }
 
+TEST_F(Timelines, QueriesDoNotPushTheLastMinuteOutOfMemory) {
+  const auto slice = [&](Duration offset, Duration length) {
+    return std::make_shared<Profile>(WindowMaker(7).Make(now_ + offset, length));
+  };
+  history::RecentWindows recent(1);
+  recent.SetLimits(20 * slice(0s, 10s)->MemoryBytes(), SIZE_MAX);
+  for (store::WindowId id = 1; id <= 6; ++id, now_ += 10s) {
+    for (int second = 0; second < 10; ++second)
+      recent.Add(slice(second * 1s, 1s), second == 9, second == 0 ? nullptr : slice(0s, (second + 1) * 1s));
+    recent.MarkStored(id);
+  }
+  EXPECT_EQ(recent.Slices().slices.size(), 6);
+  EXPECT_EQ(recent.Slices({now_ - 3s, now_}).slices.back()->info.observed, 1s) << "the latest is still exact";
+}
+
 TEST_F(Timelines, ATimelineHasTheMemoryAtTheEndOfEachPoint) {
   for (const auto& [process, bytes] : {std::pair("gone", 100), {"db", 200}, {"db", 300}}) {
     const auto window = std::make_shared<Profile>();
