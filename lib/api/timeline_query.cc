@@ -46,21 +46,20 @@ nlohmann::json SeriesJson(const Series& series, std::span<const UsageField> fiel
 
 }  // namespace
 
-Result<TimelineQuery> ParseTimelineQuery(const Parameters& parameters, WallTime now) {
-  Parameters rest = parameters;
+Result<TimelineQuery> ParseTimelineQuery(Parameters parameters, WallTime now) {
   TimelineQuery query;
   TimelineRequest& request = query.timeline;
-  PROFD_TRY(Assign(request.points, TakeNumber(rest, "points", "300", 1, kMostTimelinePoints)));
-  PROFD_TRY(Assign(request.rows, TakeNumber(rest, "rows", "10", 1, kMostSeries)));
-  query.plain =
-      std::ranges::all_of(rest, [](const auto& field) { return field.first == "since" || field.first == "until"; });
-  if (const std::optional<std::string> by = TakeParameter(rest, "by")) {
+  PROFD_TRY(Assign(request.points, TakeNumber(parameters, "points", "300", 1, kMostTimelinePoints)));
+  PROFD_TRY(Assign(request.rows, TakeNumber(parameters, "rows", "10", 1, kMostSeries)));
+  query.plain = std::ranges::all_of(parameters,
+                                    [](const auto& field) { return field.first == "since" || field.first == "until"; });
+  if (const std::optional<std::string> by = TakeParameter(parameters, "by")) {
     PROFD_TRY(Assign(request.by, ParseBreakdown(*by)));
     if (request.points * request.rows > kMostSeriesPoints)
       return Fail("points times rows may be at most {}: ask for fewer of either", kMostSeriesPoints);
   }
-  rest.emplace(rest.begin(), "since", "start");
-  PROFD_TRY(Assign(query.profile, ParseProfileQuery(rest, now)));
+  parameters.emplace(parameters.begin(), "since", "start");
+  PROFD_TRY(Assign(query.profile, ParseProfileQuery(parameters, now)));
   PROFD_TRY(Selector::Create(query.profile.selection));
   return query;
 }

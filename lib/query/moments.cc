@@ -124,6 +124,7 @@ Tracks TracksOf(const Profile& selected, const TimeRange& range, size_t cells, s
   if (tracks.range.end <= tracks.range.start) return {};
 
   std::vector<const ThreadMoments*> threads;
+  threads.reserve(by_id.size());
   for (const auto& [id, thread] : by_id) threads.push_back(&thread);
   std::ranges::stable_sort(threads, std::greater(), &ThreadMoments::busy);
   tracks.left_out = threads.size() - std::min(threads.size(), most_threads);

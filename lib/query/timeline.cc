@@ -202,11 +202,13 @@ Result<Timeline> TimelineBuilder::Finish() {
   PROFD_TRY(Assign(timeline_.measure, MeasureOf(info_, selection_.type)));
   timeline_.cpus = info_.cpus;
   std::vector<size_t> places;
+  places.reserve(timeline_.points.size());
   size_t kept = 0;
   for (const TimelinePoint& point : timeline_.points) places.push_back(point.range == TimeRange{} ? kept : kept++);
   std::erase_if(timeline_.points, [](const TimelinePoint& point) { return point.range == TimeRange{}; });
 
   std::vector<const Tally*> ranked;
+  ranked.reserve(tallies_.size());
   for (const auto& [name, tally] : tallies_) ranked.push_back(&tally);
   std::ranges::stable_sort(ranked, std::greater(), [&](const Tally* tally) { return Weight(*tally); });
   const size_t rows = std::min(ranked.size(), request_.rows);

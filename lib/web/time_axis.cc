@@ -28,7 +28,7 @@ Result<Timeline> TimelineOfRecording(const TimelineQuery& query, const FetchProf
 }  // namespace
 
 Result<std::string> AnswerTimeline(Parameters parameters, const WebSource& source) {
-  const Result<TimelineQuery> query = ClientsFault(ParseTimelineQuery(parameters, WallNow()));
+  const Result<TimelineQuery> query = ClientsFault(ParseTimelineQuery(std::move(parameters), WallNow()));
   PROFD_TRY(query);
   const Result<Timeline> timeline =
       source.has_history ? source.timeline(*query) : TimelineOfRecording(*query, source.fetch);

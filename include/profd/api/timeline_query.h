@@ -15,7 +15,7 @@ struct TimelineQuery {
   bool plain = true;  // it names no selector, type or series, so the heads of the stored windows answer it
 };
 
-Result<TimelineQuery> ParseTimelineQuery(const Parameters& parameters, WallTime now);
+Result<TimelineQuery> ParseTimelineQuery(Parameters parameters, WallTime now);
 std::string TimelineToJson(const Timeline& timeline);
 
 }  // namespace profd
