@@ -162,15 +162,15 @@ int BPF_PROG(on_page_alloc, u64 page, u32 order, u32 gfp) {
 
 SEC("raw_tp/mm_page_free")
 int BPF_PROG(on_page_free, u64 page, u32 order) {
-  if (is_claimed(page)) take_claims(page, order == 0 && bpf_get_current_task() == collapsing_task ? collapsed_page : 0);
+  if (may_be_claimed(page)) take_claims(page, order == 0 && bpf_get_current_task() == collapsing_task ? collapsed_page : 0);
   return 0;
 }
 
 // On folio_migrate_flags: compaction and NUMA balancing move pages, and no tracepoint says where to.
 SEC("kprobe")
 int BPF_KPROBE(on_page_move, u64 to, u64 from) {
-  if (is_claimed(to)) take_claims(to, 0);  // its allocation looked like growth
-  return is_claimed(from) ? take_claims(from, to) : 0;
+  if (may_be_claimed(to)) take_claims(to, 0);  // its allocation looked like growth
+  return may_be_claimed(from) ? take_claims(from, to) : 0;
 }
 
 HAS_SUCCESSOR(take_memory_stack);

@@ -20,6 +20,13 @@ struct {
   __type(value, struct ClaimBucket);
 } claims SEC(".maps");
 
+// A bit for each slot that has a claim. Every page that is freed looks here first, as the table does not stay in a cache.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __type(key, u32);
+  __type(value, u64);
+} claimed_slots SEC(".maps");
+
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __uint(max_entries, kAbiCensusSources);
@@ -34,43 +41,74 @@ static __always_inline struct page* page_with_id(u32 id) {
   return (struct page*)(known + ((u64)(s64)(s32)(id - page_id(known)) << kAbiPageStructShift));
 }
 
-// Neighbours, which are often freed together and seldom both claimed, share a bucket.
-static __always_inline struct ClaimBucket* bucket_of(u64 page) {
-  u32 index = (u64)((page_id(page) >> 6) * 0x9e3779b1U) * claim_buckets >> 32;
+// Neighbours, which are often freed together and seldom both claimed, share a slot, and several slots a bucket.
+static __always_inline u32 slot_of(u32 id) {
+  return (u64)((id >> 6) * 0x9e3779b1U) * (claim_buckets * kAbiClaimsPerBucket) >> 32;
+}
+
+static __always_inline struct ClaimBucket* bucket_of(u32 slot) {
+  u32 index = slot / kAbiClaimsPerBucket;
   return bpf_map_lookup_elem(&claims, &index);
+}
+
+static __always_inline u64* bits_around(u32 slot) {
+  u32 index = slot / 64;
+  return bpf_map_lookup_elem(&claimed_slots, &index);
+}
+
+static __always_inline bool may_be_claimed(u64 page) {
+  u32 slot = slot_of(page_id(page));
+  u64* bits = bits_around(slot);
+  return bits && *bits >> slot % 64 & 1;
+}
+
+VERIFIED_ONCE int has_claims(u32 slot) {
+  struct ClaimBucket* bucket = bucket_of(slot);
+  if (!bucket) return false;
+  for (u32 i = 0; i < kAbiClaimsPerBucket; i++) {
+    u64 entry = ONCE(bucket->entries[i]);
+    if (entry && slot_of(entry) == slot) return true;
+  }
+  return false;
+}
+
+// Ends the claim, if that is still the entry there.
+VERIFIED_ONCE int end_claim(u64 entry, u32 place) {
+  u32 slot = slot_of(entry);
+  struct ClaimBucket* bucket = bucket_of(slot);
+  u64* bits = bits_around(slot);
+  if (!bucket || !bits || place >= kAbiClaimsPerBucket) return 0;
+  if (__sync_val_compare_and_swap(&bucket->entries[place], entry, 0) != entry || has_claims(slot)) return 0;
+  __sync_fetch_and_and(bits, ~(1ULL << slot % 64));
+  if (has_claims(slot)) __sync_fetch_and_or(bits, 1ULL << slot % 64);  // another CPU has just put one
+  return 0;
 }
 
 // False if its bucket is full.
 VERIFIED_ONCE int put_claim(u64 page, u32 number) {
-  struct ClaimBucket* bucket = bucket_of(page);
-  if (!bucket) return false;
+  u32 slot = slot_of(page_id(page));
+  struct ClaimBucket* bucket = bucket_of(slot);
+  u64* bits = bits_around(slot);
+  if (!bucket || !bits) return false;
   for (u32 i = 0; i < kAbiClaimsPerBucket; i++) {
-    if (__sync_val_compare_and_swap(&bucket->entries[i], 0, (u64)number << 32 | page_id(page)) == 0) return true;
+    if (__sync_val_compare_and_swap(&bucket->entries[i], 0, (u64)number << 32 | page_id(page)) != 0) continue;
+    __sync_fetch_and_or(bits, 1ULL << slot % 64);
+    return true;
   }
   return false;
 }
 
 // Ends a page's claims, or gives them to `heir`.
 VERIFIED_ONCE int take_claims(u64 page, u64 heir) {
-  struct ClaimBucket* bucket = bucket_of(page);
+  struct ClaimBucket* bucket = bucket_of(slot_of(page_id(page)));
   if (!bucket) return 0;
   for (u32 i = 0; i < kAbiClaimsPerBucket; i++) {
     u64 entry = ONCE(bucket->entries[i]);
-    if ((u32)entry != page_id(page)) continue;
-    ONCE(bucket->entries[i]) = 0;
+    if (!entry || (u32)entry != page_id(page)) continue;
+    end_claim(entry, i);
     if (heir) put_claim(heir, entry >> 32);
   }
   return 0;
-}
-
-static __always_inline bool is_claimed(u64 page) {
-  struct ClaimBucket* bucket = bucket_of(page);
-  if (!bucket) return false;
-#pragma unroll
-  for (u32 i = 0; i < kAbiClaimsPerBucket; i++) {
-    if ((u32)bucket->entries[i] == page_id(page)) return true;
-  }
-  return false;
 }
 
 enum PageUse { kPageAnonymous, kPageShared, kPageInTransit, kPageUnwanted };
@@ -104,7 +142,7 @@ VERIFIED_ONCE int count_claim(u32 source, u32 index, u32 place) {
   if (!census || !bucket || place >= kAbiClaimsPerBucket) return false;
   u64 entry = ONCE(bucket->entries[place]);
   enum PageUse use = entry ? use_of_page(page_with_id(entry)) : kPageInTransit;
-  if (use == kPageUnwanted) __sync_val_compare_and_swap(&bucket->entries[place], entry, 0);
+  if (use == kPageUnwanted) end_claim(entry, place);
   u64 count = census->count;
   if (use > kPageShared || count >= kAbiClaimsPerPart) return true;
   census->claims[count] = (entry >> 32) * 2 + use;

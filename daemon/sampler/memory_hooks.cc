@@ -55,6 +55,7 @@ std::vector<Feature> ChooseMemoryHooks(collector_bpf& skeleton, const SamplerOpt
   skeleton.rodata->memory_totals = options.memory ? 1 : 0;
   const size_t stride = stacks ? SizeClaims(skeleton, memory_limit) : 0;
   bpf_map__set_max_entries(skeleton.maps.claims, skeleton.rodata->claim_buckets);
+  bpf_map__set_max_entries(skeleton.maps.claimed_slots, skeleton.rodata->claim_buckets * kAbiClaimsPerBucket / 64 + 1);
   for (bpf_program* program :
        {programs.on_page_alloc, programs.on_page_free, programs.take_memory_stack, programs.take_census}) {
     bpf_program__set_autoload(program, stacks);
