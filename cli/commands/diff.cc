@@ -152,6 +152,7 @@ class DiffCommand : public Command {
     if (one_history) PROFD_TRY(Assign(before.query, ApartFrom(before.query, after.query, after.top.info)));
     PROFD_TRY(before.Fetch(request, draws));
     if (request.key == GroupKey::kFunction) request.merged_files = RebuiltFiles(before.top, after.top);
+    std::erase_if(before.top.info.notes, [&](const std::string& note) { return after.top.info.notes.contains(note); });
     for (Side* side : {&before, &after}) {
       ExplainTop(side->source, side->query, side->top);
       if (!request.merged_files.empty()) PROFD_TRY(side->Fetch(request, draws));

@@ -198,10 +198,18 @@ Readings Floors(const Readings& readings, size_t run) {
 std::optional<Rise> FindRise(const Readings& readings) {
   int64_t peak = 0;
   int64_t fall = 0;
+  size_t since_peak = 0;
+  size_t longest_pause = 0;  // between two peaks
   for (const Reading& reading : readings) {
-    peak = std::max(peak, reading.bytes);
-    fall = std::max(fall, peak - reading.bytes);
+    if (reading.bytes > peak) {
+      peak = reading.bytes;
+      longest_pause = std::max(longest_pause, std::exchange(since_peak, 0));
+    } else {
+      fall = std::max(fall, peak - reading.bytes);
+      ++since_peak;
+    }
   }
+  if (since_peak > longest_pause) return std::nullopt;  // it has stopped
   for (size_t run = 1; run * kLeastReadings <= readings.size(); ++run) {
     const std::optional<Rise> rise = SteadyRise(Floors(readings, run));
     if (rise && rise->to.bytes - rise->from.bytes > 2 * fall) return rise;

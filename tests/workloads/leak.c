@@ -1,4 +1,4 @@
-// Each round, leak_session keeps 1 MiB for good, and scratch_buffer takes 4 MiB and gives it back.
+// leak [MILLISECONDS A ROUND]: each round, leak_session keeps 1 MiB for good, and scratch_buffer takes 4 MiB and gives it back.
 #include "truth.h"
 
 #include <stdlib.h>
@@ -26,11 +26,11 @@ FRAME static void scratch_buffer(void) {
   last = NULL;
 }
 
-int main(void) {
+int main(int argc, char** argv) {
   for (int round = 0; round < 2048; round++) {
     leak_session();
     scratch_buffer();
-    usleep(20000);
+    usleep(1000 * (argc > 1 ? atoi(argv[1]) : 20));
   }
   return 0;
 }
