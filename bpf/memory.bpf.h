@@ -162,7 +162,8 @@ int BPF_PROG(on_page_alloc, u64 page, u32 order, u32 gfp) {
 
 SEC("raw_tp/mm_page_free")
 int BPF_PROG(on_page_free, u64 page, u32 order) {
-  if (may_be_claimed(page)) take_claims(page, order == 0 && bpf_get_current_task() == collapsing_task ? collapsed_page : 0);
+  if (may_be_claimed(page))
+    take_claims(page, order == 0 && bpf_get_current_task() == collapsing_task ? collapsed_page : 0);
   return 0;
 }
 

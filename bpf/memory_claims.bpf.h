@@ -20,7 +20,8 @@ struct {
   __type(value, struct ClaimBucket);
 } claims SEC(".maps");
 
-// A bit for each slot that has a claim. Every page that is freed looks here first, as the table does not stay in a cache.
+// A bit for each slot that has a claim. Every page that is freed looks here first, as the table does not stay in a
+// cache.
 struct {
   __uint(type, BPF_MAP_TYPE_ARRAY);
   __type(key, u32);

@@ -1,6 +1,6 @@
-// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]: fills a store with a week that ends now, from the windows
-// of another store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every
-// lap, so that new stacks and pids arrive all week as fast as they did in the capture.
+// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events|--no-memory]: fills a store with a week that ends now, from
+// the windows of another store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new
+// on every lap, so that new stacks and pids arrive all week as fast as they did in the capture.
 #include <set>
 
 #include "daemon/history/history.h"
@@ -47,13 +47,15 @@ struct Capture {
   std::vector<int> windows_with_task;
 };
 
-Result<Capture> ReadCapture(const std::string& path, EventKinds events) {
+Result<Capture> ReadCapture(const std::string& path, std::string_view option) {
+  const EventKinds events = option == "--no-events" ? EventKinds() : kAllEvents;
   const Result<std::unique_ptr<store::Store>> store = store::Store::Open(path, {});
   PROFD_TRY(store);
   Capture capture;
   for (const store::Activity& activity : (*store)->table().Activities({})) {
     if (activity.observed < kWindow * 9 / 10) continue;
-    PROFD_TRY((*store)->Read({.range = activity.range, .events = events}, [&](const Profile& window, auto) -> Result<> {
+    PROFD_TRY((*store)->Read({.range = activity.range, .events = events}, [&](Profile window, auto) -> Result<> {
+      if (option == "--no-memory") window.ForgetGauges();
       capture.Add(window);
       return {};
     }));
@@ -119,8 +121,8 @@ Profile Vary(const Capture& capture, size_t position, WallTime start, int copies
   return window;
 }
 
-Result<> Replay(const std::string& capture_path, const std::string& directory, int copies, EventKinds events) {
-  const Result<Capture> capture = ReadCapture(capture_path, events);
+Result<> Replay(const std::string& capture_path, const std::string& directory, int copies, std::string_view option) {
+  const Result<Capture> capture = ReadCapture(capture_path, option);
   PROFD_TRY(capture);
   const Result<std::unique_ptr<history::Archive>> archive =
       history::Archive::Open(history::ToArchiveOptions({.directory = directory}));
@@ -150,9 +152,9 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
 
 int main(int argc, char** argv) {
   const std::optional<int> copies = argc >= 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
-  const profd::Result<> outcome =
-      copies ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? profd::kAllEvents : profd::EventKinds())
-             : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
+  const profd::Result<> outcome = copies
+                                      ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? "" : argv[4])
+                                      : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
   if (!outcome) profd::WriteLog(profd::LogLevel::kError, outcome.error().message);
   return outcome ? 0 : 1;
 }

@@ -1,4 +1,5 @@
-// leak [MILLISECONDS A ROUND]: each round, leak_session keeps 1 MiB for good, and scratch_buffer takes 4 MiB and gives it back.
+// leak [MILLISECONDS A ROUND]: each round, leak_session keeps 1 MiB for good, and scratch_buffer takes 4 MiB and gives
+// it back.
 #include "truth.h"
 
 #include <stdlib.h>
