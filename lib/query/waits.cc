@@ -60,11 +60,16 @@ size_t WaitSite(const Dictionary& names, StackId stack) {
 }
 
 size_t GrowthSite(const Dictionary& names, StackId stack) {
-  return InnermostThat(names, stack, [&](FrameId id) {
-    const Frame frame = names[id];
-    return !IsPlumbing(names, frame) && !IsOneOf(names[frame.function], kAllocatorFunctions) &&
-           !IsOneOf(names[frame.module], kAllocatorModules);
-  });
+  const auto allocates = [&](FrameId id) {
+    return IsOneOf(names[names[id].function], kAllocatorFunctions) ||
+           IsOneOf(names[names[id].module], kAllocatorModules);
+  };
+  const size_t site =
+      InnermostThat(names, stack, [&](FrameId id) { return !IsPlumbing(names, names[id]) && !allocates(id); });
+  // In a collector's thread all is the runtime's own, and its function still says more than memcpy.
+  const std::span<const FrameId> frames = names[stack];
+  const auto caller = std::ranges::find_if_not(frames.subspan(site), allocates);
+  return caller != frames.subspan(site).end() && IsUserCode(names[*caller]) ? &*caller - frames.data() : site;
 }
 
 const std::vector<uint16_t>& WaitJudge::RowsOf(const Frame& frame) {

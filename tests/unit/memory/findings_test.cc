@@ -4,6 +4,7 @@
 #include <functional>
 #include <random>
 
+#include "profd/query/top.h"
 #include "profd/why/why.h"
 
 namespace profd::test {
@@ -71,6 +72,16 @@ TEST(GrowthFinding, IsNotMadeOfAHealthyService) {
   EXPECT_TRUE(is_quiet(4min, [](double t) { return 10 * std::min(t, 200.0); })) << "a cache that is full";
   EXPECT_TRUE(is_quiet(1h, [](double t) { return 5 * std::fmod(t + 130, 140); })) << "garbage that is collected";
   EXPECT_TRUE(is_quiet(1h, [](double t) { return t / 1000 + (t > 3590 ? 500 : 0); })) << "one large request";
+}
+
+TEST(GrowthSite, OfACollectorsThreadIsNotMemcpy) {
+  Profile profile;
+  Dictionary& names = profile.names;
+  const std::array frames = {
+      names.Intern(Frame{.function = names.Intern("__memcpy_avx2"), .module = names.Intern("libc.so.6")}),
+      names.Intern(Frame{.function = names.Intern("evacuate"), .module = names.Intern("libvm.so"), .runtime = true})};
+  profile.Add({.stack = names.InternStack(frames), .type = SampleType::kMemory}, {1, 4096});
+  EXPECT_EQ(ComputeTop(profile, {}, {.type = TypeChoice::kMemory})->rows.at(0).name, "evacuate");
 }
 
 }  // namespace
