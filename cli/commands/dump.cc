@@ -41,6 +41,8 @@ class DumpCommand : public Command {
     PROFD_TRY(source);
     if (select_.type_is_default) source->FitType(query->selection);
     if (killed_) PROFD_TRY(source->NarrowToLastKill(*query));
+    // A recording takes its title from the whole dictionary.
+    if (format != FileFormat::kPprof) source->ExpectOneFetch();
     const auto fetched = FetchAndExplain(*source, *query);
     PROFD_TRY(fetched);
 
@@ -50,11 +52,12 @@ class DumpCommand : public Command {
     drawing_.title = select_.input == "-" ? "" : std::filesystem::path(select_.input).filename();
     drawing_.selection = query->selection;
     drawing_.count_samples = value_ == DumpValue::kSamples;
-    const Result<Profile> threads =
-        format == FileFormat::kHtml ? source->Fetch(ThreadTableQuery(*query, fetched->info)) : Profile();
+    const bool lists_threads = format == FileFormat::kHtml && !fetched->threads().empty();
+    source->ExpectOneFetch();
+    const Result<Profile> threads = lists_threads ? source->Fetch(ThreadTableQuery(*query, fetched->info)) : Profile();
     PROFD_TRY(threads);
     drawing_.thread_table = &*threads;
-    PROFD_TRY(output->Write(Render(*fetched, format, drawing_)));
+    PROFD_TRY(RenderTo(*output, *fetched, format, drawing_));
     if (!output_.empty() && output_ != "-") Log(LogLevel::kInfo, "Wrote {} as {}.", output_, NameOf(format));
     return 0;
   }

@@ -10,6 +10,13 @@
 #include "profd/format/pprof.h"
 
 namespace profd::cli::commands {
+namespace {
+
+FoldedOptions ForFolded(const FlameOptions& options) {
+  return {options.threads, options.lines, options.wakers, options.count_samples};
+}
+
+}  // namespace
 
 std::optional<FileFormat> FormatOfPath(std::string_view path) {
   constexpr auto kExtensions = std::to_array<std::pair<std::string_view, FileFormat>>({
@@ -68,7 +75,12 @@ std::string Render(const Profile& profile, FileFormat format, const FlameOptions
     case FileFormat::kFolded:
       break;
   }
-  return WriteFolded(profile, {options.threads, options.lines, options.wakers, options.count_samples});
+  return WriteFolded(profile, ForFolded(options));
+}
+
+Result<> RenderTo(const OutputFile& output, const Profile& profile, FileFormat format, const FlameOptions& options) {
+  if (format != FileFormat::kFolded) return output.Write(Render(profile, format, options));
+  return output.WritePieces([&](const auto& write) { return WriteFolded(profile, ForFolded(options), write); });
 }
 
 }  // namespace profd::cli::commands

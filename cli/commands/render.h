@@ -26,5 +26,6 @@ Selection ForFormat(Selection selection, FileFormat format, bool type_is_default
 
 // The profile was selected by `options.selection`.
 std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options);
+Result<> RenderTo(const OutputFile& output, const Profile& profile, FileFormat format, const FlameOptions& options);
 
 }  // namespace profd::cli::commands

@@ -76,6 +76,7 @@ class TopCommand : public Command {
     if (source->is_private()) PROFD_TRY(CollectRange(query));
     TopRequest request = request_;
     request.limit = rows_.Get(!json_);
+    source->ExpectOneFetch();
     auto top = source->FetchTop({query, request});
     PROFD_TRY(top);
     ExplainTop(*source, query, *top);

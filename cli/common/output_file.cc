@@ -83,15 +83,19 @@ Result<OutputFile> OutputFile::Open(const std::string& path) {
 }
 
 Result<> OutputFile::Write(std::string_view bytes) const {
+  return WritePieces([&](const Sink& write) { return write(bytes); });
+}
+
+Result<> OutputFile::WritePieces(const std::function<Result<>(const Sink&)>& produce) const {
   if (stream_) {
     if (truncate_ && (fchmod(stream_.get(), kOwnerOnly) != 0 || ftruncate(stream_.get(), 0) != 0)) {
       return CannotWrite(path_);
     }
-    return WriteAll(stream_.get(), path_, bytes);
+    return produce(std::bind_front(WriteAll, stream_.get(), path_));
   }
   Draft draft(path_);
   if (!draft.file()) return CannotWrite(path_);
-  PROFD_TRY(WriteAll(draft.file().get(), path_, bytes));
+  PROFD_TRY(produce(std::bind_front(WriteAll, draft.file().get(), path_)));
   GiveToSudoUser(draft.file());
   if (!draft.MoveTo(path_)) return CannotWrite(path_);
   return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -15,6 +16,9 @@ class OutputFile {
   static Result<OutputFile> Open(const std::string& path);
 
   Result<> Write(std::string_view bytes) const;
+  // `produce` calls its argument with each piece.
+  using Sink = std::function<Result<>(std::string_view)>;
+  Result<> WritePieces(const std::function<Result<>(const Sink&)>& produce) const;
   bool IsTerminal() const;
 
  private:

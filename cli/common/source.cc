@@ -1,6 +1,9 @@
 #include "cli/common/source.h"
 
+#include <fcntl.h>
 #include <unistd.h>
+
+#include <filesystem>
 
 #include "profd/api/last_kill.h"
 #include "profd/base/calendar.h"
@@ -20,6 +23,12 @@ void RoundToMicroseconds(Top& top) {
   }
 }
 
+Result<Profile> ReadProfileAt(const std::string& path) {
+  const UniqueFd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!file) return FailErrno(path);
+  return ReadProfileFrom(file.get(), path);
+}
+
 }  // namespace
 
 Result<ProfileSource> ProfileSource::Open(const Globals& globals, const std::string& input) {
@@ -29,12 +38,9 @@ Result<ProfileSource> ProfileSource::Open(const Globals& globals, const std::str
     return source;
   }
   source.input_ = input == "-" ? "standard input" : input;
-  const auto bytes =
-      input == "-" ? ReadAll(STDIN_FILENO, source.input_, kMaxInputBytes) : ReadFile(input, kMaxInputBytes);
-  PROFD_TRY(bytes);
-  auto profile = ReadProfile(*bytes);
-  if (!profile) return Fail("cannot read {}: {}", source.input_, profile.error().message);
-  source.file_ = std::move(*profile);
+  PROFD_TRY(Assign(source.file_, input == "-" ? ReadProfileFrom(STDIN_FILENO, source.input_) : ReadProfileAt(input)));
+  std::error_code ignored;
+  source.can_read_again_ = input != "-" && std::filesystem::is_regular_file(input, ignored);
   return source;
 }
 
@@ -60,17 +66,28 @@ Result<Profile> ProfileSource::Fetch(const ProfileQuery& query) const {
     if (profile && query.since_is_default) ForgetLeadingGap(profile->info);
     return profile;
   }
+  if (given_away_) {
+    PROFD_TRY(Assign(file_, ReadProfileAt(input_)));
+    given_away_ = false;
+  }
   const TimeRange& range = file_.info.range;
   if (range != TimeRange{} && (query.since > range.end || query.until.value_or(WallTime::max()) < range.start)) {
     return Fail("{} covers {}, which is outside the range: leave out --since and --until", input_,
                 FormatTimeRange(range));
   }
-  return Select(file_, query.selection);
+  if (!gives_away_) return Select(file_, query.selection);
+  const Result<Selector> selector = Selector::Create(query.selection);
+  PROFD_TRY(selector);
+  Profile selected = std::exchange(file_, {});
+  given_away_ = std::exchange(gives_away_, false);
+  selector->Apply(selected);
+  return selected;
 }
 
 Result<> ProfileSource::NarrowToLastKill(ProfileQuery& query) {
   query.selection.type = TypeChoice::kMemory;
   PROFD_TRY(Assign(file_, FetchLastVictim([this](const ProfileQuery& kills) { return Fetch(kills); }, query)));
+  can_read_again_ = false;
   client_.reset();
   query = {.selection = query.selection};
   return {};

@@ -31,13 +31,20 @@ class ProfileSource {
   // becomes one for all of that.
   Result<> NarrowToLastKill(ProfileQuery& query);
 
+  // The next Fetch gives a file's profile away in place of a copy, and a later one reads the file again. That is for one
+  // thread, and the answer's dictionary also has names that were not selected.
+  void ExpectOneFetch() { gives_away_ = can_read_again_; }
+
   // Null for a file.
   const DaemonClient* daemon() const { return client_ ? &*client_ : nullptr; }
   bool is_private() const { return private_daemon_ != nullptr; }
 
  private:
   std::string input_;
-  Profile file_;
+  mutable Profile file_;
+  bool can_read_again_ = false;
+  mutable bool gives_away_ = false;
+  mutable bool given_away_ = false;
   std::optional<DaemonClient> client_;
   std::unique_ptr<PrivateDaemon> private_daemon_;
 };

@@ -2,6 +2,7 @@
 
 #include "lib/format/value_budget.h"
 #include "profd/base/file.h"
+#include "profd/base/memo.h"
 #include "profd/base/text.h"
 #include "profd/base/units.h"
 #include "profd/format/folded.h"
@@ -45,10 +46,13 @@ class FoldedReader {
                   line.substr(line.size() - std::min(line.size(), kQuotedLength)));
     }
     PROFD_TRY(budget_.Spend(*value));
-    if (static_cast<size_t>(std::ranges::count(stack, ';')) >= kMostFramesInLine) {
+    if (stack.size() >= kMostFramesInLine && static_cast<size_t>(std::ranges::count(stack, ';')) >= kMostFramesInLine) {
       return Fail("the stack has more than {} frames", kMostFramesInLine);
     }
-    const auto [frames, last_word] = SplitLastWord(stack);
+    // The search for a blank would pass over all of most lines.
+    const size_t number_start = stack.find_last_not_of("0123456789.-") + 1;
+    const bool may_end_in_value = number_start > 0 && kBlanks.find(stack[number_start - 1]) != std::string_view::npos;
+    const auto [frames, last_word] = SplitLastWord(may_end_in_value ? stack : "");
     ++(!frames.empty() && ParseFoldedValue(last_word) ? lines_with_two_values_ : lines_with_one_value_);
     if (*value > 0) profile_.Add(KeyOf(stack), {*value, *value});
     if (profile_.MemoryBytes() > kMostMemory) {
@@ -79,26 +83,51 @@ class FoldedReader {
     return frame;
   }
 
-  // After "--" comes the waker, leaf first, and its process. bcc's "-" only parts user frames from the kernel's.
+  FrameId FrameOf(StringId part) {
+    return frames_.Get(part, [&] { return profile_.names.Intern(FrameNamed(profile_.names[part])); });
+  }
+
+  // Lines are usually sorted, so that most of one is as in the last. bcc's "-" only parts user frames from the kernel's.
+  void SplitIntoParts(std::string_view stack) {
+    size_t kept = 0;
+    size_t start = 0;
+    for (; kept < parts_.size(); ++kept) {
+      const std::string_view known = profile_.names[parts_[kept]];
+      const size_t end = start + known.size();
+      if (end >= stack.size() || stack[end] != ';' || stack.substr(start, known.size()) != known) break;
+      start = end + 1;
+    }
+    parts_.resize(kept);
+    while (start < stack.size()) {
+      const std::string_view part = stack.substr(start, stack.find(';', start) - start);
+      if (!part.empty() && part != "-") parts_.push_back(profile_.names.Intern(part));
+      start += part.size() + 1;
+    }
+  }
+
+  // After "--" comes the waker, leaf first, and its process.
   SampleKey KeyOf(std::string_view stack) {
     Dictionary& names = profile_.names;
-    std::vector<std::string_view> parts = Split(stack, ';');
-    std::erase(parts, "-");
-    const auto divider = std::ranges::find(parts, "--");
+    SplitIntoParts(stack);
+    const auto divider = std::ranges::find(parts_, divider_);
     SampleKey key{.type = SampleType::kEvent};
-    std::vector<FrameId> frames;
-    for (auto part = divider; part != parts.begin();) frames.push_back(names.Intern(FrameNamed(*--part)));
-    key.stack = names.InternStack(frames);
-    if (parts.end() - divider < 2) return key;
+    stack_.clear();
+    for (auto part = divider; part != parts_.begin();) stack_.push_back(FrameOf(*--part));
+    key.stack = names.InternStack(stack_);
+    if (parts_.end() - divider < 2) return key;
 
-    frames.clear();
-    for (auto part = divider + 1; part + 1 != parts.end(); ++part) frames.push_back(names.Intern(FrameNamed(*part)));
-    key.waker_stack = names.InternStack(frames);
-    key.waker = names.Intern(Task{.process = names.Intern(parts.back())});
+    stack_.clear();
+    for (auto part = divider + 1; part + 1 != parts_.end(); ++part) stack_.push_back(FrameOf(*part));
+    key.waker_stack = names.InternStack(stack_);
+    key.waker = names.Intern(Task{.process = parts_.back()});
     return key;
   }
 
   Profile profile_;
+  StringId divider_ = profile_.names.Intern("--");
+  Memo<StringId, FrameId> frames_;
+  std::vector<StringId> parts_;
+  std::vector<FrameId> stack_;
   ValueBudget budget_;
   size_t lines_with_one_value_ = 0;
   size_t lines_with_two_values_ = 0;
@@ -107,20 +136,27 @@ class FoldedReader {
 }  // namespace
 
 Result<Profile> ReadFolded(std::string_view text) {
+  return ReadFoldedPieces([&] { return Result<std::string_view>(std::exchange(text, {})); });
+}
+
+Result<Profile> ReadFoldedPieces(const std::function<Result<std::string_view>()>& next) {
   constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
   FoldedReader reader;
-  for (size_t number = 1; !text.empty(); ++number) {
+  std::string_view text;
+  std::string_view to_line_feed;  // its start, which may hold many lines that end in carriage returns
+  for (size_t number = 1;; ++number) {
+    if (text.empty()) PROFD_TRY(Assign(text, next()));
+    if (text.empty()) return reader.Finish();
+    if (to_line_feed.empty()) to_line_feed = text.substr(0, text.find('\n'));
+    std::string_view line = to_line_feed.substr(0, to_line_feed.find('\r'));
+    const size_t length = line.size() + (text.substr(line.size()).starts_with("\r\n") ? 2 : 1);
+    for (std::string_view* rest : {&text, &to_line_feed}) rest->remove_prefix(std::min(length, rest->size()));
     // Files that were joined have one each.
-    if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-    const std::string_view line(text.begin(),
-                                std::ranges::find_if(text, [](char c) { return c == '\n' || c == '\r'; }));
-    text.remove_prefix(line.size());
-    text.remove_prefix(std::min<size_t>(text.starts_with("\r\n") ? 2 : 1, text.size()));
+    if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     if (const auto read = reader.ReadLine(TrimBlanks(line)); !read) {
       return Fail("line {}: {}", number, read.error().message);
     }
   }
-  return reader.Finish();
 }
 
 }  // namespace profd

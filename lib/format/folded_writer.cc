@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <array>
-#include <map>
+#include <memory_resource>
 
+#include "profd/base/file.h"
+#include "profd/base/memo.h"
 #include "profd/base/text.h"
 #include "profd/format/folded.h"
 #include "profd/query/diff.h"
@@ -25,57 +27,104 @@ std::string_view SuffixOf(const Frame& frame) {
   return frame.kind == FrameKind::kJit || frame.kind == FrameKind::kScript ? "_[j]" : "";
 }
 
-// Sums the samples of one or two profiles by their line, in sorted order.
+// Sums the samples of one or two profiles by their line, in sorted order. The text is never held whole.
 class FoldedLines {
  public:
-  explicit FoldedLines(const FoldedOptions& options) : options_(options) {}
+  explicit FoldedLines(const FoldedOptions& options)
+      : options_(options), path_options_{.threads = options.threads, .lines = options.lines, .wakers = options.wakers} {}
 
+  // It outlives this object.
   void Add(const Profile& profile, size_t column) {
-    const Dictionary& names = profile.names;
-    const PathOptions path_options{.threads = options_.threads, .lines = options_.lines, .wakers = options_.wakers};
-    std::vector<std::string> frame_names(names.frame_count());
-    std::vector<PathStep> path;
-    std::string line;
-    for (const auto& [key, amount] : profile.samples()) {
-      in_bytes_ |= key.type == SampleType::kMemory;
-      BuildPath(names, key, path_options, path);
-      line = path.empty() ? "[unknown]" : "";
-      for (const PathStep& step : path) {
-        if (!line.empty()) line += ';';
-        if (step.kind != StepKind::kFrame) {
-          line += FoldedName(StepName(names, step, path_options));
-          continue;
-        }
-        std::string& name = frame_names[Index(step.frame)];
-        if (name.empty()) name = FoldedName(StepName(names, step, path_options)).append(SuffixOf(names[step.frame]));
-        line += name;
-      }
-      values_[line][column] += options_.count_samples ? amount.samples : amount.value;
-    }
+    sides_[column].profile = &profile;
+    for (const Sample& sample : profile.samples()) in_bytes_ |= sample.key.type == SampleType::kMemory;
   }
 
-  // `after` is the profile in whose unit the values are. Lines whose values all round to 0 are left out.
-  std::string Render(const Profile& after, std::optional<double> baseline_factor) const {
+  // The second profile is the one in whose unit the values are. Lines whose values all round to 0 are left out.
+  Result<> Render(std::optional<double> baseline_factor, const std::function<Result<>(std::string_view)>& write) {
+    constexpr size_t kPiece = 256 * kKiB;
+    const Profile& after = *sides_[1].profile;
     const bool has_waits =
         std::ranges::any_of(after.samples(), [](const Sample& sample) { return IsWait(sample.key.type); });
     const bool in_nanoseconds = !options_.count_samples && !in_bytes_ && (after.info.measure.IsTime() || has_waits) &&
                                 !after.info.in_microseconds;
     const auto shown = [&](int64_t value) { return in_nanoseconds ? (value + 500) / 1000 : value; };
+    const std::vector<Line> lines = SortedLines();
     std::string text;
-    for (const auto& [line, values] : values_) {
+    for (auto line = lines.begin(); line != lines.end();) {
+      const std::span<const StringId> words = line->words;
+      std::array<int64_t, 2> values{};
+      for (; line != lines.end() && std::ranges::equal(line->words, words); ++line) values[line->column] += line->value;
       const int64_t old_value = shown(Scaled(values[0], baseline_factor.value_or(0)));
       const int64_t new_value = shown(values[1]);
       if (old_value == 0 && new_value == 0) continue;
-      text += line;
+      for (const StringId word : words) text += words_[word];
       text += baseline_factor ? fmt::format(" {} {}\n", old_value, new_value) : fmt::format(" {}\n", new_value);
+      if (text.size() < kPiece) continue;
+      PROFD_TRY(write(text));
+      text.clear();
     }
+    return write(text);
+  }
+
+  std::string Text(std::optional<double> baseline_factor) {
+    std::string text;
+    std::ignore = Render(baseline_factor, [&](std::string_view piece) -> Result<> {
+      text += piece;
+      return {};
+    });
     return text;
   }
 
  private:
+  // Every word but the last has its ";", so that lines sort by their words as they do by their text.
+  struct Line {
+    std::span<const StringId> words;
+    int64_t value;
+    size_t column;
+  };
+  struct Side {
+    const Profile* profile = nullptr;
+    std::array<Memo<FrameId, StringId>, 2> frame_words;  // by whether it is the last
+  };
+
+  StringId WordOf(Side& side, const PathStep& step, bool last) {
+    const Dictionary& names = side.profile->names;
+    const auto intern = [&](std::string_view suffix) {
+      return words_.Intern(FoldedName(StepName(names, step, path_options_)).append(suffix).append(last ? "" : ";"));
+    };
+    if (step.kind != StepKind::kFrame) return intern("");
+    return side.frame_words[last ? 1 : 0].Get(step.frame, [&] { return intern(SuffixOf(names[step.frame])); });
+  }
+
+  std::vector<Line> SortedLines() {
+    std::vector<Line> lines;
+    std::vector<PathStep> path;
+    for (size_t column = 0; column < sides_.size(); ++column) {
+      Side& side = sides_[column];
+      if (side.profile == nullptr) continue;
+      lines.reserve(lines.size() + side.profile->samples().size());
+      for (const auto& [key, amount] : side.profile->samples()) {
+        BuildPath(side.profile->names, key, path_options_, path);
+        const size_t count = std::max<size_t>(path.size(), 1);
+        const std::span words(std::pmr::polymorphic_allocator<StringId>(&memory_).allocate(count), count);
+        if (path.empty()) words[0] = words_.Intern("[unknown]");
+        for (size_t i = 0; i < path.size(); ++i) words[i] = WordOf(side, path[i], i + 1 == count);
+        lines.push_back({words, options_.count_samples ? amount.samples : amount.value, column});
+      }
+    }
+    std::ranges::sort(lines, [&](const Line& a, const Line& b) {
+      const auto [first, second] = std::ranges::mismatch(a.words, b.words);
+      return first != a.words.end() && second != b.words.end() && words_[*first] < words_[*second];
+    });
+    return lines;
+  }
+
   FoldedOptions options_;
+  PathOptions path_options_;
   bool in_bytes_ = false;
-  std::map<std::string, std::array<int64_t, 2>> values_;
+  std::array<Side, 2> sides_;
+  Dictionary words_;
+  std::pmr::monotonic_buffer_resource memory_;
 };
 
 }  // namespace
@@ -83,14 +132,21 @@ class FoldedLines {
 std::string WriteFolded(const Profile& profile, const FoldedOptions& options) {
   FoldedLines lines(options);
   lines.Add(profile, 1);
-  return lines.Render(profile, std::nullopt);
+  return lines.Text(std::nullopt);
+}
+
+Result<> WriteFolded(const Profile& profile, const FoldedOptions& options,
+                     const std::function<Result<>(std::string_view)>& write) {
+  FoldedLines lines(options);
+  lines.Add(profile, 1);
+  return lines.Render(std::nullopt, write);
 }
 
 std::string WriteFoldedDiff(const Profile& before, const Profile& after, double factor, const FoldedOptions& options) {
   FoldedLines lines(options);
   lines.Add(before, 0);
   lines.Add(after, 1);
-  return lines.Render(after, factor);
+  return lines.Text(factor);
 }
 
 }  // namespace profd

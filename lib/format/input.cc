@@ -1,6 +1,7 @@
 #include "profd/format/input.h"
 
 #include <re2/re2.h>
+#include <unistd.h>
 
 #include <array>
 
@@ -42,7 +43,78 @@ Result<Profile> ReadUncompressed(std::string_view bytes) {
   return profile;
 }
 
+// Gives a file's start, and then either all of it or its lines a piece at a time.
+class InputPieces {
+ public:
+  InputPieces(int fd, std::string_view name) : fd_(fd), name_(name) {}
+
+  std::string_view held() const { return held_; }
+  bool ended() const { return ended_; }
+  // Those that are complete.
+  std::string_view lines() const { return ended_ ? held() : held().substr(0, held_.rfind('\n') + 1); }
+
+  std::string TakeAll() { return std::exchange(held_, {}); }
+
+  Result<> ReadMore() {
+    constexpr size_t kPiece = 256 * kKiB;
+    constexpr size_t kMostText = 16 * kMaxInputBytes;
+    const size_t before = held_.size();
+    size_t filled = before;
+    held_.resize(before + kPiece);
+    while (!ended_ && filled < held_.size()) {
+      const ssize_t got = TEMP_FAILURE_RETRY(read(fd_, held_.data() + filled, held_.size() - filled));
+      if (got < 0) return FailErrno(name_);
+      ended_ = got == 0;
+      filled += got;
+    }
+    held_.resize(filled);
+    read_ += filled - before;
+    if (filled <= kMaxInputBytes && read_ <= kMostText) return {};
+    return FailWith(EFBIG, "{} is larger than the limit of {} MiB", name_,
+                    (read_ > kMostText ? kMostText : kMaxInputBytes) / kMiB);
+  }
+
+  Result<std::string_view> NextLines() {
+    held_.erase(0, given_);
+    for (size_t searched = 0; !ended_ && held_.find('\n', searched) == std::string::npos;) {
+      searched = held_.size();
+      PROFD_TRY(ReadMore());
+    }
+    if (held_.find('\0') != std::string::npos) return Fail("it is neither pprof nor folded stacks");
+    given_ = lines().size();
+    return lines();
+  }
+
+ private:
+  int fd_;
+  std::string_view name_;
+  std::string held_;
+  size_t given_ = 0;
+  size_t read_ = 0;
+  bool ended_ = false;
+};
+
+// As ReadProfile, but it lets go of the compressed bytes.
+Result<Profile> ReadWhole(std::string bytes) {
+  if (IsGzip(bytes)) PROFD_TRY(Assign(bytes, Gunzip(bytes, kMaxInputBytes)));
+  return ReadUncompressed(bytes);
+}
+
+Result<Profile> ReadPieces(InputPieces input) {
+  PROFD_TRY(input.ReadMore());
+  if (!input.ended() && input.held().find('\0') == std::string_view::npos && ReadFolded(input.lines()))
+    return ReadFoldedPieces([&] { return input.NextLines(); });
+  while (!input.ended()) PROFD_TRY(input.ReadMore());
+  return ReadWhole(input.TakeAll());
+}
+
 }  // namespace
+
+Result<Profile> ReadProfileFrom(int fd, std::string_view name) {
+  Result<Profile> profile = ReadPieces(InputPieces(fd, name));
+  if (profile || profile.error().code != 0) return profile;
+  return Fail("cannot read {}: {}", name, profile.error().message);
+}
 
 Result<Profile> ReadProfile(std::string_view bytes) {
   if (!IsGzip(bytes)) return ReadUncompressed(bytes);

@@ -44,6 +44,7 @@ struct Label {
   uint64_t key = 0;
   uint64_t text = 0;
   uint64_t number = 0;
+  bool operator==(const Label&) const = default;
 };
 
 struct SampleMessage {

@@ -56,7 +56,7 @@ class PprofReader {
     pprof::SampleMessage sample;
     for (const std::string_view bytes : message_.samples) {
       pprof::DecodeSample(bytes, sample);
-      LabelledKey labelled = ReadLabels(sample.labels);
+      LabelledKey labelled = Labelled(sample.labels);
       const auto stack = ReadStack(sample.locations);
       PROFD_TRY(stack);
       labelled.key.stack = *stack;
@@ -220,8 +220,27 @@ class PprofReader {
     }
     if (name == recording::kWakerStackLabel) out.waker_stack = label.number;
     if (name == recording::kDefinesStackLabel) out.defines_stack = label.number;
-    recording::SetField(recording::kAmountLabels, name, out.amount, number);
     recording::SetLabel(kSampleLabels, name, Text(label.text), number, out.key, profile_.names);
+  }
+
+  // Samples have few sets of labels between them, apart from those that are amounts.
+  LabelledKey Labelled(std::vector<pprof::Label>& labels) {
+    constexpr size_t kMostSets = 50'000;
+    Amount amount;
+    std::erase_if(labels, [&](const pprof::Label& label) {
+      return is_recording_ &&
+             recording::SetField(recording::kAmountLabels, Text(label.key), amount, static_cast<int64_t>(label.number));
+    });
+    if (labelled_.size() == kMostSets) {
+      label_sets_ = {};
+      labelled_.clear();
+    }
+    if (labelled_.empty()) labelled_.push_back(ReadLabels({}));
+    const uint32_t set = label_sets_.Intern(labels);
+    if (set == labelled_.size()) labelled_.push_back(ReadLabels(labels));
+    LabelledKey out = labelled_[set];
+    out.amount = amount;
+    return out;
   }
 
   // Other tools' labels are their users' own, so only those of the task are taken from them.
@@ -256,6 +275,8 @@ class PprofReader {
   ValueBudget label_budget_;
   size_t frames_read_ = 0;
   Memo<uint64_t, StringId> interned_;
+  SequenceInterner<uint32_t, pprof::Label> label_sets_;
+  std::vector<LabelledKey> labelled_;  // of each of those
   boost::unordered_flat_map<uint64_t, Frame> mapping_frames_;
   boost::unordered_flat_map<uint64_t, std::vector<FrameId>> location_frames_;
   std::vector<FrameId> stack_;

@@ -183,9 +183,13 @@ void Selector::Apply(Profile& profile) const {
   for (const ThreadRow& row : profile.TakeThreads()) {
     if (selection.with_samples && matcher.MatchesTask(row.task)) profile.AddThread(row.task, row.totals);
   }
-  const Events events = std::exchange(profile.events, {});
-  for (const Event& event : events.list()) {
-    if (IsWanted(selection, matcher, events, event)) profile.events.Copy(events, event);
+  const auto is_wanted = [&](const Event& event) { return IsWanted(selection, matcher, profile.events, event); };
+  if (!std::ranges::all_of(profile.events.list(), is_wanted)) {
+    Events kept;
+    for (const Event& event : profile.events.list()) {
+      if (is_wanted(event)) kept.Copy(profile.events, event);
+    }
+    profile.events = std::move(kept);
   }
   std::vector<Sample>& samples = profile.EditSamples();
   std::erase_if(samples,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ struct FoldedOptions {
 };
 
 std::string WriteFolded(const Profile& profile, const FoldedOptions& options = {});
+// The same a piece at a time, as the text can be far larger than the profile.
+Result<> WriteFolded(const Profile& profile, const FoldedOptions& options,
+                     const std::function<Result<>(std::string_view)>& write);
 // Two values a line: the first profile's times `factor`, and the second's.
 std::string WriteFoldedDiff(const Profile& before, const Profile& after, double factor,
                             const FoldedOptions& options = {});
@@ -23,5 +27,7 @@ std::string WriteFoldedDiff(const Profile& before, const Profile& after, double 
 // The format does not say whether a line starts with a process, so every name becomes a frame, no sample has a task,
 // and values are samples/count.
 Result<Profile> ReadFolded(std::string_view text);
+// `next` gives whole lines, and none at the end.
+Result<Profile> ReadFoldedPieces(const std::function<Result<std::string_view>()>& next);
 
 }  // namespace profd

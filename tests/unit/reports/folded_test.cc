@@ -1,11 +1,14 @@
 #include "profd/format/folded.h"
 
+#include <fcntl.h>
 #include <gmock/gmock.h>
 
+#include "profd/base/unique_fd.h"
 #include "profd/format/gzip.h"
 #include "profd/format/input.h"
 #include "profd/format/table.h"
 #include "profd/query/top.h"
+#include "tests/support/files.h"
 #include "tests/unit/reports/made_profile.h"
 
 namespace profd::test {
@@ -105,6 +108,29 @@ TEST(FoldedInput, ThatCannotBeReadNamesTheCause) {
   EXPECT_THAT(Refolded("PERFILE2"), HasSubstr("perf script"));
   EXPECT_THAT(Refolded(""), HasSubstr("empty"));
   EXPECT_THAT(Refolded("\n\n"), HasSubstr("no stacks"));
+}
+
+TEST(FoldedInput, ALargeFileIsReadInPiecesAndWrittenInTheOrderOfItsText) {
+  std::map<std::string, int> sums;
+  std::string text;
+  for (int line = 0; line < 60'000; ++line) {
+    std::string stack = fmt::format("main;{}", std::array{"a", "a!", "a;b", "ab"}[line % 4]);
+    if (line % 3 != 0) stack += fmt::format(";f{}", line % 1001);
+    if (line == 30'000) stack += std::string(600'000, 'x');
+    sums[stack] += line + 1;
+    text += fmt::format("{} {}{}", stack, line + 1, line % 2 == 0 ? "\r\n" : "\n");
+  }
+  std::string expected;
+  for (const auto& [stack, sum] : sums) expected += fmt::format("{} {}\n", stack, sum);
+  const TempDir dir;
+  const auto refolded = [&](const std::string& contents) {
+    const UniqueFd file(open(dir.Write("input", contents).c_str(), O_RDONLY | O_CLOEXEC));
+    const Result<Profile> profile = ReadProfileFrom(file.get(), "input");
+    return profile ? WriteFolded(*profile) : profile.error().message;
+  };
+  EXPECT_TRUE(refolded(text.substr(0, text.size() - 1)) == expected);
+  EXPECT_THAT(refolded(text + "no value\n"), HasSubstr("cannot read input: line 60001:"));
+  EXPECT_THAT(refolded(text + std::string("a\0b 1\n", 6)), HasSubstr("neither pprof nor folded"));
 }
 
 TEST(Table, AlignsColumnsAndKeepsEscapesOffTheTerminal) {
