@@ -1,6 +1,8 @@
-// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events|--no-memory]: fills a store with a week that ends now, from
-// the windows of another store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new
-// on every lap, so that new stacks and pids arrive all week as fast as they did in the capture.
+// history_replay CAPTURE_DIR STATE_DIR COPIES [--no-memory]: fills a store with a week that ends now, from the windows
+// of another store. Each stack becomes COPIES distinct ones. What the capture saw in one window only is new on every
+// lap, so that new stacks and pids arrive all week as fast as they did in the capture.
+// history_replay STATE_DIR summarize|events: makes the summaries that a daemon would have by then, and prints when the
+// store ends; or prints how much larger its events make it.
 #include <set>
 
 #include "daemon/history/history.h"
@@ -47,15 +49,14 @@ struct Capture {
   std::vector<int> windows_with_task;
 };
 
-Result<Capture> ReadCapture(const std::string& path, std::string_view option) {
-  const EventKinds events = option == "--no-events" ? EventKinds() : kAllEvents;
+Result<Capture> ReadCapture(const std::string& path, bool with_memory) {
   const Result<std::unique_ptr<store::Store>> store = store::Store::Open(path, {});
   PROFD_TRY(store);
   Capture capture;
   for (const store::Activity& activity : (*store)->table().Activities({})) {
     if (activity.observed < kWindow * 9 / 10) continue;
-    PROFD_TRY((*store)->Read({.range = activity.range, .events = events}, [&](Profile window, auto) -> Result<> {
-      if (option == "--no-memory") window.ForgetGauges();
+    PROFD_TRY((*store)->Read({.range = activity.range}, [&](Profile window, auto) -> Result<> {
+      if (!with_memory) window.ForgetGauges();
       capture.Add(window);
       return {};
     }));
@@ -115,14 +116,14 @@ Profile Vary(const Capture& capture, size_t position, WallTime start, int copies
   const Duration later = start - original.info.range.start;
   for (Event event : original.events.entries()) {
     event.start += later;
-    if (event.kind == EventKind::kStall) event.value += later.count();
+    if (event.kind == EventKind::kStall) event.value += (later + 2 * kWeek).count();  // and stays positive
     window.events.Add(event, vary_key(original.events.KeyOf(event), 0));
   }
   return window;
 }
 
-Result<> Replay(const std::string& capture_path, const std::string& directory, int copies, std::string_view option) {
-  const Result<Capture> capture = ReadCapture(capture_path, option);
+Result<> Replay(const std::string& capture_path, const std::string& directory, int copies, bool with_memory) {
+  const Result<Capture> capture = ReadCapture(capture_path, with_memory);
   PROFD_TRY(capture);
   const Result<std::unique_ptr<history::Archive>> archive =
       history::Archive::Open(history::ToArchiveOptions({.directory = directory}));
@@ -147,14 +148,50 @@ Result<> Replay(const std::string& capture_path, const std::string& directory, i
   return {};
 }
 
+Result<> Summarize(const std::string& directory) {
+  const history::HistoryOptions options{.directory = directory};
+  const Result<std::unique_ptr<history::Archive>> archive = history::Archive::Open(history::ToArchiveOptions(options));
+  PROFD_TRY(archive);
+  while ((*archive)->Summarize(options.memory.For(budget::Use::kProfile))) continue;
+  fmt::print("{}\n", std::chrono::floor<std::chrono::seconds>((*archive)->newest()).time_since_epoch().count());
+  return {};
+}
+
+// Writes every fifth block again, with its events and without.
+Result<> WeighEvents(const std::string& directory) {
+  const Result<std::unique_ptr<store::Store>> store = store::Store::Open(directory, {});
+  PROFD_TRY(store);
+  const std::vector<store::Block> blocks = (*store)->table().Blocks();
+  std::array<double, 2> bytes{};
+  for (size_t i = 0; i < blocks.size(); i += 5) {
+    store::BlockReader reader;
+    std::array writers = {store::BlockWriter(), store::BlockWriter(EventKinds())};
+    for (const store::Record& record : blocks[i].file.List(blocks[i].id).records) {
+      PROFD_TRY(blocks[i].file.Decode(record, reader).map([&](const auto& decoded) { reader.AddToSum(decoded); }));
+      Profile window;
+      reader.MoveSumTo(window);
+      for (size_t way = 0; way < bytes.size(); ++way)
+        bytes[way] += static_cast<double>(ToRecord(record.head, Compress(writers[way].Encode(window))).size());
+    }
+  }
+  fmt::print("events add {:.1f}% to its blocks\n", 100 * (bytes[0] / bytes[1] - 1));
+  return {};
+}
+
+Result<> Run(const std::vector<std::string>& words) {
+  if (words.size() == 2 && words[1] == "summarize") return Summarize(words[0]);
+  if (words.size() == 2 && words[1] == "events") return WeighEvents(words[0]);
+  const bool without_memory = words.size() == 4 && words[3] == "--no-memory";
+  if (const auto copies = ParseDecimal<int>(words.size() == 3 || without_memory ? words[2] : ""))
+    return Replay(words[0], words[1], *copies, !without_memory);
+  return Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-memory] | STATE_DIR summarize|events");
+}
+
 }  // namespace
 }  // namespace profd
 
 int main(int argc, char** argv) {
-  const std::optional<int> copies = argc >= 4 ? profd::ParseDecimal<int>(argv[3]) : std::nullopt;
-  const profd::Result<> outcome = copies
-                                      ? profd::Replay(argv[1], argv[2], *copies, argc == 4 ? "" : argv[4])
-                                      : profd::Fail("usage: history_replay CAPTURE_DIR STATE_DIR COPIES [--no-events]");
+  const profd::Result<> outcome = profd::Run({argv + 1, argv + argc});
   if (!outcome) profd::WriteLog(profd::LogLevel::kError, outcome.error().message);
   return outcome ? 0 : 1;
 }

@@ -67,7 +67,7 @@ Result<OutputFile> OutputFile::Open(const std::string& path) {
   }
 
   output.path_ = path;
-  struct stat status {};
+  struct stat status{};
   const bool exists = lstat(path.c_str(), &status) == 0;
   if (!exists && errno != ENOENT) return CannotWrite(path);
   if (!exists || S_ISREG(status.st_mode)) {

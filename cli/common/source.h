@@ -31,8 +31,8 @@ class ProfileSource {
   // becomes one for all of that.
   Result<> NarrowToLastKill(ProfileQuery& query);
 
-  // The next Fetch gives a file's profile away in place of a copy, and a later one reads the file again. That is for one
-  // thread, and the answer's dictionary also has names that were not selected.
+  // The next Fetch gives a file's profile away in place of a copy, and a later one reads the file again. That is for
+  // one thread, and the answer's dictionary also has names that were not selected.
   void ExpectOneFetch() { gives_away_ = can_read_again_; }
 
   // Null for a file.

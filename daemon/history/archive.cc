@@ -67,6 +67,7 @@ Result<> Archive::OpenDisk() {
   PROFD_TRY(LockDirectory());
   if (!stores_.disk) {
     PROFD_TRY(Assign(stores_.disk, store::Store::Open(options_.directory, options_.limits)));
+    stores_.summaries = std::make_shared<SummaryFolder>(options_.directory);
     if (const Result<> converted = stores_.disk->table().Convert(); !converted) {
       Log(LogLevel::kWarning, "the history of an earlier profd is read in place until it can be converted: {}",
           converted.error().message);
@@ -155,6 +156,14 @@ void Archive::Age(WallTime now, store::WindowId keep_whole) {
   Publish();
 }
 
+bool Archive::Summarize(size_t memory) {
+  if (!stores_.disk || !failure_.empty() || !options_.limits.roll_up) return false;
+  const size_t before = stores_.summaries->bytes();
+  const bool more = stores_.summaries->Update(*stores_.disk, memory);
+  if (stores_.summaries->bytes() != before) Publish();
+  return more;
+}
+
 void Archive::SetLimits(const store::StoreLimits& limits, size_t memory_size) {
   options_.limits = limits;
   options_.memory_size = memory_size;
@@ -166,7 +175,7 @@ void Archive::SetLimits(const store::StoreLimits& limits, size_t memory_size) {
 void Archive::Publish() {
   StoreStatus status{.path = Path(), .problem = failure_};
   if (!status.path.empty()) status.max_bytes = static_cast<int64_t>(options_.limits.max_size);
-  if (stores_.disk) status.bytes = static_cast<int64_t>(stores_.disk->bytes());
+  if (stores_.disk) status.bytes = static_cast<int64_t>(stores_.disk->bytes() + stores_.summaries->bytes());
   for (const auto& store : {stores_.memory, stores_.disk}) {
     if (const std::optional<WallTime> oldest = store ? store->oldest() : std::nullopt) status.oldest = *oldest;
   }

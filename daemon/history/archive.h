@@ -6,6 +6,7 @@
 #include <string>
 
 #include "daemon/history/fault.h"
+#include "daemon/history/summary_folder.h"
 #include "daemon/store/store.h"
 #include "profd/base/unique_fd.h"
 
@@ -28,6 +29,8 @@ class Archive {
   void Append(store::WindowId id, const Profile& window, store::WindowId keep_whole);
   void Age(WallTime now, store::WindowId keep_whole);
   void SetLimits(const store::StoreLimits& limits, size_t memory_size);
+  // As SummaryFolder::Update.
+  bool Summarize(size_t memory);
   // Acts on damage that readers have met, and on files that are gone.
   void Mend();
   // Tries the disk again, and moves there what memory has held meanwhile.
@@ -40,7 +43,8 @@ class Archive {
   struct Stores {
     std::shared_ptr<store::Store> disk;  // either may be null
     std::shared_ptr<store::Store> memory;
-    store::WindowId first_in_memory = 0;  // the disk may come to hold these too while they are being read
+    store::WindowId first_in_memory = 0;       // the disk may come to hold these too while they are being read
+    std::shared_ptr<SummaryFolder> summaries;  // with the disk
   };
   Stores View() const;
   HistoryStatus status() const;

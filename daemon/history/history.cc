@@ -11,6 +11,8 @@ namespace {
 constexpr store::WindowId kIdsPerRun = 100'000'000;
 // A query that is under way may have taken these from memory, though they have been dropped there since.
 constexpr store::WindowId kWindowsDuringQuery = 3;
+// Enough to catch up with a week in minutes, and too few to be noticed.
+constexpr int kSummariesPerWindow = 3;
 
 }  // namespace
 
@@ -52,6 +54,7 @@ void History::Reconfigure(const HistoryOptions& options) {
     const ArchiveOptions archive = ToArchiveOptions(options);
     archive_->SetLimits(archive.limits, archive.memory_size);
     if (schedule_ > 0) archive_->Recover();
+    archive_->Summarize(0);  // there may be less room for them now
     ++schedule_;
     if (!options.keep_everything) AgeEvery(options.max_age, schedule_);
   });
@@ -63,7 +66,19 @@ void History::SetNearMemoryLimit(bool near_limit) {
 }
 
 void History::Add(SharedProfile slice, bool ends_window, SharedProfile so_far) {
-  if (recent_.Add(std::move(slice), ends_window, std::move(so_far))) writer_.Post([this] { StoreWindows(); });
+  if (recent_.Add(std::move(slice), ends_window, std::move(so_far))) {
+    writer_.Post([this] {
+      StoreWindows();
+      Summarize();
+    });
+  }
+}
+
+void History::Summarize() {
+  for (int made = 0; made < kSummariesPerWindow; ++made) {
+    const std::lock_guard turn(copying_);
+    if (!archive_->Summarize(near_memory_limit_ ? 0 : ProfileMemory())) return;
+  }
 }
 
 void History::StoreWindows() {
@@ -89,7 +104,7 @@ History::Sources History::SourcesOf(const TimeRange& range) const {
   RecentWindows::View recent = recent_.Slices(range);  // first: what has left it is in the archive by now
   const Archive::Stores stores = archive_->View();
   store::WindowFilter filter{.range = range, .skip_from = recent.first_id, .skip_until = first_id_ + kIdsPerRun};
-  Sources sources;
+  Sources sources{.archive = stores};
   const bool all_recent = !recent.slices.empty() && recent.slices.front()->info.range.start <= range.start;
   if (stores.memory && !all_recent) {
     sources.stores.emplace_back(stores.memory, filter);

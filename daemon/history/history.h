@@ -69,14 +69,17 @@ class History {
   struct Sources {
     std::vector<std::pair<std::shared_ptr<store::Store>, store::WindowFilter>> stores;
     std::vector<SharedProfile> slices;
+    Archive::Stores archive;
   };
 
   struct Scanner {
     std::function<void(Profile)> add;  // takes each selected part, oldest first
     bool in_microseconds = false;
     bool needs_stacks = true;
-    const BoundedSum* sum = nullptr;  // where the parts are bound for, which need be no finer than it
-    store::PartOf part_of;            // if set, windows for which it differs are never in one part
+    const BoundedSum* sum = nullptr;    // where the parts are bound for, which need be no finer than it
+    store::PartOf part_of;              // if set, windows for which it differs are never in one part
+    const TopRequest* table = nullptr;  // if that is what they are bound for. Summaries may have it, for `add_table`
+    std::function<Result<int64_t>(std::string_view)> add_table;
   };
 
   History(const HistoryOptions& options, std::unique_ptr<Archive> archive);
@@ -91,6 +94,7 @@ class History {
     return memory_.load().For(use, near_memory_limit_);
   }
   void StoreWindows();
+  void Summarize();
   store::WindowId KeepWhole() const;
   void AgeEvery(Duration max_age, int schedule);
 

@@ -15,17 +15,6 @@ namespace {
 
 // A longer query has whole blocks to decode beside its answer, so that gets half the memory.
 constexpr Duration kBriefQuery = std::chrono::minutes(2);
-constexpr double kLargestTotal = 9e18;
-constexpr size_t kTopRowBytes = 400;
-
-double SumOf(const Profile& profile, bool with_threads) {
-  double samples = 0;
-  double threads = 0;
-  for (const Sample& sample : profile.samples()) samples += static_cast<double>(sample.amount.value);
-  for (const auto& [task, totals] : profile.threads())
-    threads += static_cast<double>((totals.cpu + totals.runnable + totals.blocked).count());
-  return std::max(samples, with_threads ? threads : 0);
-}
 
 store::SampleTypes TypesOf(const Selection& selection) {
   store::SampleTypes types;
@@ -57,10 +46,8 @@ void SettleAndHoldBack(Profile& part, WallTime start, size_t room, Profile& held
   SettleLongWaits(part);
   Importer into_held(part.names, held.names);
   std::erase_if(part.EditSamples(), [&](const Sample& sample) {
-    const SampleKey& key = sample.key;
-    const bool holds = key.type == SampleType::kBlocked && key.waker == TaskId::kNone && key.basis == Basis::kExact &&
-                       held.MemoryBytes() < room;
-    if (holds) held.Add(Import(key, into_held), sample.amount);
+    const bool holds = MayBeClaimed(sample.key) && held.MemoryBytes() < room;
+    if (holds) held.Add(Import(sample.key, into_held), sample.amount);
     return holds;
   });
 }
@@ -111,29 +98,46 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
 
   std::vector<TimeRange> covered;
   double sum = 0;
-  const auto add = [&](Profile part, std::span<const TimeRange> ranges) -> Result<> {
+  const auto add_selected = [&](Profile part, std::span<const TimeRange> ranges) -> Result<> {
     if (question.cancelled && question.cancelled()) return FailWith(ECANCELED, "the client has gone");
     const std::lock_guard turn(copying_);
-    selector->Apply(part);
     if (IsGauge(question.selection.type) && scanner.needs_stacks && !part.samples().empty())
       part.info.notes.emplace(kGrowthNote);
     if (scanner.in_microseconds) part.ConvertToMicroseconds();
-    sum += SumOf(part, scanner.sum != nullptr);
-    if (sum > kLargestTotal) return FailWith(EOVERFLOW, "the total is too large; select less, or a shorter range");
+    sum += Magnitude(part, scanner.sum != nullptr);
+    if (sum > kLargestTotal) return FailWith(EOVERFLOW, "{}", kTooLargeTotal);
     covered.insert(covered.end(), ranges.begin(), ranges.end());
     scanner.add(std::move(part));
     return {};
   };
+  const auto add = [&](Profile part, std::span<const TimeRange> ranges) {
+    selector->Apply(part);
+    return add_selected(std::move(part), ranges);
+  };
+  const auto add_summary = [&](Summary summary, std::span<const TimeRange> ranges) -> Result<> {
+    if (summary.tables.empty()) return add(std::move(summary.sums), ranges);
+    for (const auto& [table, saved] : summary.tables) {
+      PROFD_TRY(scanner.add_table(saved).map([&](int64_t total) { sum += static_cast<double>(total); }));
+    }
+    return add_selected(std::move(summary.rest), ranges);
+  };
+  const std::optional<SummaryNeed> need =
+      SummaryNeed::Of(question.selection, scanner.needs_stacks, scanner.in_microseconds ? nullptr : scanner.table);
   // A part that is reduced as it is read may have lost the labels that select it.
   const bool reads_coarsely = question.selection.labels.empty() && !scanner.in_microseconds;
   for (auto [store, filter] : sources.stores) {
     filter.types = TypesOf(question.selection);
     filter.events = question.selection.events;
     filter.stacks = scanner.needs_stacks;
-    const Result<> read = scanner.part_of
-                              ? store->ReadInParts(filter, add, scanner.part_of)
-                              : store->Read(filter, add, reads_coarsely ? scanner.sum : nullptr,
-                                            near_memory_limit_ ? std::launch::deferred : std::launch::async);
+    if (!question.selection.labels.empty()) filter.select_threads = std::bind_front(&Selector::Apply, &*selector);
+    const auto read_blocks = [&, &from = *store, &wanted = filter](std::span<const store::Block> blocks) {
+      return from.Read(blocks, wanted, add, reads_coarsely ? scanner.sum : nullptr,
+                       near_memory_limit_ ? std::launch::deferred : std::launch::async);
+    };
+    const Result<> read = scanner.part_of ? store->ReadInParts(filter, add, scanner.part_of)
+                          : need && store == sources.archive.disk
+                              ? sources.archive.summaries->Read(*store, filter, *need, read_blocks, add_summary)
+                              : read_blocks(store->table().Blocks());
     MendIfDamaged(*store);
     PROFD_TRY(read);
   }
@@ -180,8 +184,7 @@ Result<Top> History::QueryTop(const Question& question, const TopRequest& reques
   Question asked = question;
   asked.cancelled = [&] { return missed_stacks || (question.cancelled && question.cancelled()); };
   const auto attempt = [&](bool in_microseconds) -> Result<Top> {
-    // It has the room of an answer with stacks, and of the copy that fitting one needs.
-    TopBuilder builder(question.selection, request, 2 * ProfileMemory() / kTopRowBytes);
+    TopBuilder builder(question.selection, request, MostRows(ProfileMemory()));
     Profile held;
     const auto add = [&](Profile part) {
       if (!needs_stacks && !question.selection.include_idle)
@@ -190,7 +193,11 @@ Result<Top> History::QueryTop(const Question& question, const TopRequest& reques
       if (request.key == By("waker")) SettleAndHoldBack(part, builder.info().range.start, ProfileMemory(), held);
       builder.Add(part);
     };
-    const auto gaps = Scan(asked, {add, in_microseconds, needs_stacks});
+    const auto gaps = Scan(asked, {.add = add,
+                                   .in_microseconds = in_microseconds,
+                                   .needs_stacks = needs_stacks,
+                                   .table = &request,
+                                   .add_table = std::bind_front(&TopBuilder::AddSaved, &builder)});
     PROFD_TRY(gaps);
     held.info.measure = builder.info().measure;
     builder.Add(held);

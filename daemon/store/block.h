@@ -1,6 +1,7 @@
 #pragma once
 
 #include <bitset>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -76,8 +77,8 @@ class BlockWriter {
 class BlockReader {
  public:
   // Without stacks, samples that differ in nothing else become one.
-  explicit BlockReader(int version = kStoreVersion, bool with_stacks = true)
-      : version_(version), with_stacks_(with_stacks) {}
+  explicit BlockReader(int version = kStoreVersion, bool with_stacks = true, bool with_samples = true)
+      : version_(version), with_stacks_(with_stacks), with_samples_(with_samples) {}
 
   // Adds a window's names. Without amounts, that is all.
   Result<DecodedWindow> Read(const EncodedWindow& window);
@@ -88,6 +89,8 @@ class BlockReader {
   bool skipped() const { return skipped_; }
 
   void AddToSum(const DecodedWindow& window, EventKinds events = kAllEvents);
+  // Drops the samples of the tasks that `select_threads` removes, but for those that may be another task's work.
+  void NarrowSum(const std::function<void(Profile&)>& select_threads);
   // Adds the windows that were passed to AddToSum since the last call.
   void MoveSumTo(Profile& to, const Reduction& reduction = {}, SampleTypes types = kAllTypes);
 
@@ -115,6 +118,7 @@ class BlockReader {
 
   int version_;
   bool with_stacks_;
+  bool with_samples_;  // and threads
   bool skipped_ = false;
   BlockNames names_;
   Strings strings_{StringId::kEmpty};

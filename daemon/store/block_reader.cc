@@ -12,7 +12,6 @@ namespace {
 // Far above any block that is written: stacks that extend each other could otherwise claim any amount.
 constexpr size_t kMaxStackFrames = 256 * kMiB;
 constexpr double kMaxMagnitude = 9e18;
-constexpr size_t kLargestEventField = size_t{1} << 62U;  // so that a start and a length can be added
 
 template <typename Id = size_t>
 Id Below(size_t count, int64_t value) {
@@ -65,8 +64,8 @@ Result<DecodedWindow> BlockReader::Read(const EncodedWindow& window) try {
 
   DecodedWindow decoded;
   tables = old ? ReadVersion1Amounts(window.amounts) : TablesOf(window.amounts, strings_);
-  ReadSamples(Named(tables, "samples"), decoded);
-  ReadThreads(Named(tables, "threads"), Named(tables, "counters"), decoded);
+  if (with_samples_) ReadSamples(Named(tables, "samples"), decoded);
+  if (with_samples_) ReadThreads(Named(tables, "threads"), Named(tables, "counters"), decoded);
   ReadEvents(Named(tables, "events"), decoded);
   ReadInfo(tables, decoded.info);
   NoteSkipped(tables);
@@ -193,7 +192,7 @@ void BlockReader::ReadThreads(Table& table, Table& counters, DecodedWindow& wind
   std::vector<ThreadRow>& rows = window.threads;
   rows.resize(table.rows);
   ForEachValue(table, "task", [&](size_t row, int64_t id) { rows[row].task = Below<TaskId>(names_.tasks.size(), id); });
-  ForEachTotal([&]<typename Value>(std::string_view name, Value ThreadTotals::*member) {
+  ForEachTotal([&]<typename Value>(std::string_view name, Value ThreadTotals::* member) {
     ForEachValue(table, name, [&](size_t row, int64_t value) { rows[row].totals.*member = Value(Count(value)); });
   });
   const std::vector<int64_t> events = counters.Take("event");
@@ -206,9 +205,9 @@ void BlockReader::ReadThreads(Table& table, Table& counters, DecodedWindow& wind
 
 void BlockReader::ReadEvents(Table& table, DecodedWindow& window) {
   std::vector<Event> rows(table.rows);
-  ForEachEventField([&]<typename Value>(std::string_view name, Value Event::*member) {
+  ForEachEventField([&]<typename Value>(std::string_view name, Value Event::* member) {
     ForEachValue(table, name, [&](size_t row, int64_t value) {
-      Below(kLargestEventField, value);
+      Below(kEventFieldEnd, value);
       if constexpr (std::is_same_v<Value, WallTime>) {
         rows[row].*member = WallTime(Duration(value));
       } else {
@@ -230,7 +229,7 @@ void BlockReader::ReadEvents(Table& table, DecodedWindow& window) {
 void BlockReader::ReadInfo(std::vector<Table>& tables, ProfileInfo& info) {
   Table& window = Named(tables, "window");
   for (const TimeRange& range : ReadRanges(window)) info.range = range;
-  ForEachFigure([&]<typename Value>(std::string_view name, Value ProfileInfo::*member) {
+  ForEachFigure([&]<typename Value>(std::string_view name, Value ProfileInfo::* member) {
     ForEachValue(window, name, [&](size_t, int64_t value) { info.*member = static_cast<Value>(Count(value)); });
   });
   ForEachValue(window, "measure",
@@ -261,7 +260,7 @@ void BlockReader::AddToSum(const DecodedWindow& window, EventKinds events) {
   }
   MergeInfo(sum_.info, window.info);
   for (const uint32_t place : std::exchange(sum_.gauges, {})) sum_.amounts[place] = {};
-  sum_.amounts.resize(with_stacks_ ? keys_.size() : labels_.size());
+  if (with_samples_) sum_.amounts.resize(with_stacks_ ? keys_.size() : labels_.size());
   for (size_t row = 0; row < window.keys.size(); ++row) {
     const uint32_t labels = keys_[window.keys[row]].labels;
     const uint32_t place = with_stacks_ ? window.keys[row] : labels;
@@ -276,6 +275,23 @@ void BlockReader::AddToSum(const DecodedWindow& window, EventKinds events) {
       place = sum_.threads.size();
     }
     sum_.threads[place - 1].totals += row.totals;
+  }
+}
+
+void BlockReader::NarrowSum(const std::function<void(Profile&)>& select_threads) {
+  std::vector<ThreadRow> rows(names_.tasks.size());
+  for (size_t task = 0; task < rows.size(); ++task) rows[task].task = static_cast<TaskId>(task);
+  Profile tasks;
+  AddReduced({ProfileInfo(), names_, {}, rows, Events()}, {}, tasks);
+  if (tasks.names.task_count() != rows.size()) return;  // some are equal, so their ids have changed
+  select_threads(tasks);
+  std::vector<bool> wanted(rows.size());
+  for (const ThreadRow& row : tasks.threads()) wanted[Index(row.task)] = true;
+  for (uint32_t place = 0; place < sum_.amounts.size(); ++place) {
+    const SampleKey& key = labels_[with_stacks_ ? keys_[place].labels : place];
+    const bool is_own = key.task != TaskId::kNone && key.cause_kind == CauseKind::kNone &&
+                        names_[key.task].kind != TaskKind::kKernelThread;
+    if (is_own && !wanted[Index(key.task)]) sum_.amounts[place] = {};
   }
 }
 

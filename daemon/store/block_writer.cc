@@ -75,7 +75,9 @@ void BlockWriter::EncodeEvents(const Events& events, Importer& labels, Importer&
   }
   TableWriter table(part, names_, "events", rows.size());
   ForEachEventField([&](std::string_view name, auto member) {
-    table.Add(name, [&](size_t row) { return NumberOf(rows[row].*member); });
+    // The reader would take one wild value for damage, and give up the rest of the block.
+    table.Add(name,
+              [&](size_t row) { return std::clamp<int64_t>(NumberOf(rows[row].*member), 0, kEventFieldEnd - 1); });
   });
   table.Add("key", [&](size_t row) { return rows[row].key; });
   table.Add("kind", [&](size_t row) { return names_.Intern(NameOf(rows[row].kind)); });
@@ -114,10 +116,8 @@ void BlockWriter::EncodeInfo(const ProfileInfo& info, std::string& part) {
     ForEachFigure(
         [&](std::string_view name, auto member) { table.Add(name, [&](size_t) { return NumberOf(info.*member); }); });
     if (info.measure != Measure{}) {
-      table.Add(
-          "measure", [&](size_t) { return names_.Intern(info.measure.name); }, -1);
-      table.Add(
-          "unit", [&](size_t) { return names_.Intern(info.measure.unit); }, -1);
+      table.Add("measure", [&](size_t) { return names_.Intern(info.measure.name); }, -1);
+      table.Add("unit", [&](size_t) { return names_.Intern(info.measure.unit); }, -1);
     }
   }
   {
@@ -153,8 +153,7 @@ std::string BlockWriter::EncodeNewNames() {
     const size_t first = std::exchange(written_.keys, keys_.size());
     TableWriter table(part, names_, "keys", written_.keys - first);
     table.Add("stack", [&](size_t row) { return keys_[first + row].stack; });
-    table.Add(
-        "labels", [&](size_t row) { return keys_[first + row].labels; }, -1);
+    table.Add("labels", [&](size_t row) { return keys_[first + row].labels; }, -1);
     table.Add("waker_stack", [&](size_t row) { return keys_[first + row].waker_stack; });
   }
   WriteNewStrings(part, names_, written_.names);

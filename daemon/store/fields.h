@@ -43,6 +43,8 @@ void ForEachFigure(Visit visit) {
   visit("ids_dropped", &ProfileInfo::ids_dropped);
 }
 
+inline constexpr int64_t kEventFieldEnd = int64_t{1} << 62U;  // so that a start and a length can be added
+
 template <typename Visit>
 void ForEachEventField(Visit visit) {
   visit("start", &Event::start);

@@ -15,9 +15,12 @@ constexpr size_t kLevelDivisor = 3;  // what a level may keep from being rolled 
 // A block goes only once all of it is too old, so it spans no more than this part of max_age.
 constexpr int kAgeDivisor = 8;
 
-size_t RoomTaken(const Block& block) {
-  constexpr size_t kDiskUnit = 4 * kKiB;
-  return block.file.memory ? block.file.size : (block.file.size + kDiskUnit - 1) / kDiskUnit * kDiskUnit;
+size_t RoomTaken(const Block& block) { return block.file.memory ? block.file.size : RoomOnDisk(block.file.size); }
+
+int64_t RoomLeft(std::span<const Block> blocks, const StoreLimits& limits) {
+  auto room = static_cast<int64_t>(limits.max_size - limits.max_size / kReserveDivisor);
+  for (const Block& block : blocks) room -= static_cast<int64_t>(RoomTaken(block));
+  return room;
 }
 
 size_t BytesAtLevel(std::span<const Block> blocks, int level) {
@@ -52,7 +55,9 @@ DecodedBlock DecodeBlock(WindowTable& table, const Block& block, const WindowFil
   auto [records, damage] = file.List(block.id);
   if (damage) table.NoteDamage(block, block.file.size, *damage);
   while (!records.empty() && !filter.Matches(records.back().head)) records.pop_back();
-  DecodedBlock decoded{BlockReader(records.empty() ? kStoreVersion : records[0].head.version, filter.stacks), !damage};
+  DecodedBlock decoded{
+      BlockReader(records.empty() ? kStoreVersion : records[0].head.version, filter.stacks, filter.types.any()),
+      !damage};
   for (const Record& record : records) {
     const bool matches = filter.Matches(record.head);
     const Result<DecodedWindow> window = file.Decode(record, decoded.reader, matches);
@@ -79,6 +84,7 @@ Run SumOf(WindowTable& table, const Block& block, const WindowFilter& filter) {
     run.ranges.push_back(head.activity.range);
   };
   run.reader = DecodeBlock(table, block, filter, add).reader;
+  if (filter.select_threads) run.reader.NarrowSum(filter.select_threads);
   return run;
 }
 
@@ -140,9 +146,7 @@ Result<> Store::Age(WallTime now, WindowId keep_whole) {
 Result<> Store::Trim(WindowId keep_whole) {
   while (true) {
     const Blocks blocks = table_->Blocks();
-    size_t bytes = 0;
-    for (const Block& block : blocks) bytes += RoomTaken(block);
-    if (bytes <= limits_.max_size - limits_.max_size / kReserveDivisor) return {};
+    if (RoomLeft(blocks, limits_) >= 0) return {};
     Blocks batch;
     for (int level = 0; batch.empty() && level + 1 < std::ssize(kLevels); ++level) {
       if (BytesAtLevel(blocks, level) <= limits_.max_size / kLevelDivisor) continue;
@@ -185,10 +189,11 @@ Result<> Store::RollUpBatch(const Blocks& batch) {
   return table_->Put(batch.front().id, roll_up.Finish(), true);
 }
 
-Result<> Store::Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination,
-                     std::launch decoding) {
-  Blocks blocks = table_->Blocks();
-  std::erase_if(blocks, [&](const Block& block) { return !Overlap(block.range, filter.range); });
+Result<> Store::Read(std::span<const Block> listed, const WindowFilter& filter, const Visit& visit,
+                     const BoundedSum* destination, std::launch decoding) {
+  Blocks blocks;
+  std::ranges::copy_if(listed, std::back_inserter(blocks),
+                       [&](const Block& block) { return Overlap(block.range, filter.range); });
   // Decoding is two fifths of a query's work, and needs nothing from the block before.
   std::future<Run> next;
   for (size_t i = 0; i < blocks.size(); ++i) {
@@ -244,6 +249,8 @@ WindowId Store::last_id() const {
   const Blocks blocks = table_->Blocks();
   return blocks.empty() ? 0 : blocks.back().last_window;
 }
+
+size_t Store::SpareRoom() const { return std::max<int64_t>(RoomLeft(table_->Blocks(), limits_), 0); }
 
 size_t Store::bytes() const {
   size_t bytes = 0;

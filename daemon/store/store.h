@@ -25,6 +25,11 @@ struct StoreLimits {
 // Numbers the parts of an answer, by the start of a window.
 using PartOf = std::function<size_t(WallTime)>;
 
+constexpr size_t RoomOnDisk(size_t bytes) {
+  constexpr size_t kDiskUnit = 4 * kKiB;
+  return (bytes + kDiskUnit - 1) / kDiskUnit * kDiskUnit;
+}
+
 // Windows under a limit of size and age. What always holds:
 // - Every change is one append or one rename, so a crash leaves whole windows, each counted once.
 // - Windows are ordered by id and only looked up by time, so no step of the clock can overwrite or reorder any.
@@ -51,7 +56,12 @@ class Store {
   // Sums that are bound for `destination` come as coarse as it is, which is much faster than coarsening them later.
   // The next run is decoded during each visit. Deferring that takes longer, and holds one run in memory, not two.
   Result<> Read(const WindowFilter& filter, const Visit& visit, const BoundedSum* destination = nullptr,
-                std::launch decoding = std::launch::async);
+                std::launch decoding = std::launch::async) {
+    return Read(table_->Blocks(), filter, visit, destination, decoding);
+  }
+  // The same, of some of the blocks that the table has listed.
+  Result<> Read(std::span<const Block> listed, const WindowFilter& filter, const Visit& visit,
+                const BoundedSum* destination, std::launch decoding);
   // The same, but a run also ends wherever the part changes.
   Result<> ReadInParts(const WindowFilter& filter, const Visit& visit, const PartOf& part_of);
 
@@ -61,6 +71,8 @@ class Store {
   WallTime newest() const;
   WindowId last_id() const;
   size_t bytes() const;
+  // What it could still take before Trim had to act.
+  size_t SpareRoom() const;
 
  private:
   struct OpenBlock {

@@ -21,6 +21,8 @@ struct WindowFilter {
   SampleTypes types = kAllTypes;  // of the samples to read
   EventKinds events = kAllEvents;
   bool stacks = true;  // without them, which is much faster, every stack is empty
+  // If set, it removes threads from a profile that has nothing else, and most samples of those tasks are not read.
+  std::function<void(Profile&)> select_threads;
 
   bool Matches(const WindowHead& window) const {
     return Overlap(window.activity.range, range) && window.level >= min_level &&

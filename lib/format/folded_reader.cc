@@ -87,7 +87,8 @@ class FoldedReader {
     return frames_.Get(part, [&] { return profile_.names.Intern(FrameNamed(profile_.names[part])); });
   }
 
-  // Lines are usually sorted, so that most of one is as in the last. bcc's "-" only parts user frames from the kernel's.
+  // Lines are usually sorted, so that most of one is as in the last. bcc's "-" only parts user frames from the
+  // kernel's.
   void SplitIntoParts(std::string_view stack) {
     size_t kept = 0;
     size_t start = 0;

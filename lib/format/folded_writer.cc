@@ -31,7 +31,8 @@ std::string_view SuffixOf(const Frame& frame) {
 class FoldedLines {
  public:
   explicit FoldedLines(const FoldedOptions& options)
-      : options_(options), path_options_{.threads = options.threads, .lines = options.lines, .wakers = options.wakers} {}
+      : options_(options),
+        path_options_{.threads = options.threads, .lines = options.lines, .wakers = options.wakers} {}
 
   // It outlives this object.
   void Add(const Profile& profile, size_t column) {

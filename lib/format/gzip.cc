@@ -65,7 +65,8 @@ std::string Gzip(std::string_view bytes) {
 Result<std::string> Gunzip(std::string_view bytes, size_t limit) {
   // The last member says how large it is. Where that is not the whole, or is far-fetched, the data is measured first.
   constexpr size_t kUsualMostRatio = 32;
-  const size_t said = bytes.size() < 4 ? 0 : boost::endian::load_little_u32(reinterpret_cast<const Bytef*>(bytes.end() - 4));
+  const size_t said =
+      bytes.size() < 4 ? 0 : boost::endian::load_little_u32(reinterpret_cast<const Bytef*>(bytes.end() - 4));
   std::string expanded;
   const auto append = [&](std::string_view data) { expanded += data; };
   if (said <= std::min(limit, kUsualMostRatio * bytes.size())) {

@@ -41,13 +41,16 @@ void SampleNotes::Add(const Profile& selected) {
     std::erase_if(unreadable, [&, stack = key.stack](FrameId marker) {
       if (std::ranges::count(names[stack], marker) == 0) return false;
       const std::string_view problem = names[names[marker].function].substr(kNoScriptFramesPrefix.size());
-      if (unreadable_runtimes_.size() < kMostGapsListed)
-        unreadable_runtimes_.emplace(problem.substr(0, problem.rfind(']')));
+      AddUnreadable(problem.substr(0, problem.rfind(']')));
       return true;
     });
     values_[Index(key.cause_kind)] += amount.value;
     if (key.quota != StringId::kEmpty) throttled_[std::string(selected.names[key.quota])] += amount.value;
   }
+}
+
+void SampleNotes::AddUnreadable(std::string_view problem) {
+  if (unreadable_runtimes_.size() < kMostGapsListed) unreadable_runtimes_.emplace(problem);
 }
 
 std::vector<std::string> SampleNotes::Get(const ProfileInfo& info, const Selection& selection) const {

@@ -85,17 +85,6 @@ class TopBuilder::Pass {
     return grain * std::min(static_cast<double>(sample.amount.value), grain * std::max(windows_, 1.0));
   }
 
-  uint32_t PlaceOf(TopRow row) {
-    std::vector<Tally>& tallies = builder_.tallies_;
-    const auto [entry, added] = builder_.tally_by_name_.try_emplace(row.name + row.build_id, tallies.size());
-    if (added) {
-      tallies.push_back({std::move(row)});
-    } else if (tallies[entry->second].row.module != row.module) {
-      tallies[entry->second].row.module.clear();
-    }
-    return entry->second;
-  }
-
   Tally& TallyOfGroup(const SampleKey& key) {
     const auto [entry, added] = by_group_.try_emplace(GroupIdentity(names_, key, key_));
     if (added) {
@@ -105,7 +94,7 @@ class TopBuilder::Pass {
         row.pid = task.pid;
         row.command = CommandOf(names_, task);
       }
-      entry->second = PlaceOf(std::move(row));
+      entry->second = builder_.PlaceOf(row);
     }
     return builder_.tallies_[entry->second];
   }
@@ -113,10 +102,10 @@ class TopBuilder::Pass {
   Tally& TallyOfFrame(FrameId id) {
     const uint32_t place = by_frame_.Get(id, [&] {
       const Frame frame = names_[id];
-      return PlaceOf({.name = std::string(FunctionName(names_, id)),
-                      .kind = frame.kind,
-                      .module = std::string(names_[frame.module]),
-                      .build_id = std::string(frame.unnamed ? names_[frame.build_id] : "")});
+      return builder_.PlaceOf({.name = std::string(FunctionName(names_, id)),
+                               .kind = frame.kind,
+                               .module = std::string(names_[frame.module]),
+                               .build_id = std::string(frame.unnamed ? names_[frame.build_id] : "")});
     });
     return builder_.tallies_[place];
   }
@@ -166,6 +155,18 @@ TopBuilder::TopBuilder(Selection selection, TopRequest request, size_t most_rows
 
 bool TopBuilder::NeedsStacks() const {
   return TaskLabelOf(request_.key) == nullptr || !request_.function.empty() || SplitsThreads(selection_);
+}
+
+uint32_t TopBuilder::PlaceOf(const TopRow& row) {
+  const auto [entry, added] = row.build_id.empty()
+                                  ? tally_by_name_.try_emplace(row.name, tallies_.size())
+                                  : tally_by_name_.try_emplace(row.name + row.build_id, tallies_.size());
+  if (added) {
+    tallies_.push_back({.row = row});
+  } else if (tallies_[entry->second].row.module != row.module) {
+    tallies_[entry->second].row.module.clear();
+  }
+  return entry->second;
 }
 
 bool TopBuilder::ResamplingMatters() const {
@@ -231,7 +232,7 @@ Result<Top> TopBuilder::Finish() {
   PROFD_TRY(Assign(top_.measure, MeasureOf(top_.info, selection_.type)));
   tally_by_name_ = {};
   Neighbours& neighbours = top_.neighbours;
-  for (auto& [row, estimate, counted] : std::exchange(tallies_, {})) {
+  for (auto& [counted, row, estimate] : std::exchange(tallies_, {})) {
     if (request_.function.empty()) {
       row.error = ErrorOf(estimate);
       top_.rows.push_back(std::move(row));

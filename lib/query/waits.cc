@@ -1,6 +1,8 @@
 #include "lib/query/waits.h"
 
 #include <algorithm>
+#include <atomic>
+#include <boost/container_hash/hash.hpp>
 #include <cctype>
 
 #include "lib/query/wait_sites.h"
@@ -28,10 +30,19 @@ bool RowMatches(const waits::Row& row, const Dictionary& names, const Frame& fra
                                     : IsOneOf(function, row.functions));
 }
 
+// A few frames are in nearly every wait, in every part of a long range, and matching them to the table is slow.
 bool IsPlumbing(const Dictionary& names, const Frame& frame) {
-  return frame.runtime || std::ranges::any_of(waits::kSites, [&](const waits::Row& row) {
-           return row.plumbing && RowMatches(row, names, frame);
-         });
+  static std::array<std::atomic<uint64_t>, 4096> known;  // a hash of the frame, with the answer as its lowest bit
+  if (frame.runtime) return true;
+  size_t hash = frame.kind == FrameKind::kKernel ? 1 : 2;
+  for (const StringId text : {frame.function, frame.module})
+    boost::hash_combine(hash, std::hash<std::string_view>()(names[text]));
+  std::atomic<uint64_t>& slot = known[hash / 2 % known.size()];
+  if (const uint64_t entry = slot.load(std::memory_order_relaxed); entry / 2 == hash / 2) return entry % 2 != 0;
+  const bool plumbing = std::ranges::any_of(
+      waits::kSites, [&](const waits::Row& row) { return row.plumbing && RowMatches(row, names, frame); });
+  slot.store(hash / 2 * 2 + (plumbing ? 1 : 0), std::memory_order_relaxed);
+  return plumbing;
 }
 
 // They take and fill memory for their callers, in the C library or linked into a program.

@@ -30,6 +30,9 @@ class SampleNotes {
   std::vector<std::string> Get(const ProfileInfo& info, const Selection& selection) const;
 
  private:
+  friend class TopBuilder;  // which saves them
+
+  void AddUnreadable(std::string_view problem);
   std::string CausesNote() const;
 
   std::array<int64_t, kEnumNames<CauseKind>.size()> values_{};

@@ -58,6 +58,8 @@ struct Top {
   Neighbours neighbours;
 };
 
+inline constexpr std::string_view kTooLargeTotal = "the total is too large; select less, or a shorter range";
+
 // Groups selected profiles, one after another, and keeps none of their stacks.
 class TopBuilder {
  public:
@@ -70,6 +72,11 @@ class TopBuilder {
   ProfileInfo& info() { return top_.info; }
   Result<Top> Finish();
 
+  // All that has been added but its info, for a builder of the same key in the same version of profd.
+  std::string Save() const;
+  // Gives the total that it added. The code EOVERFLOW says that the sum is too large.
+  Result<int64_t> AddSaved(std::string_view saved);
+
  private:
   // The part of a figure that is estimated from samples.
   struct Estimate {
@@ -81,12 +88,13 @@ class TopBuilder {
     double Variance() const;
   };
   struct Tally {
+    uint64_t counted = 0;  // the number of the last sample that added to its total, which is near this in memory
     TopRow row;
     Estimate estimate;
-    uint64_t counted = 0;  // the number of the last sample that added to its total
   };
   class Pass;
 
+  uint32_t PlaceOf(const TopRow& row);
   bool ResamplingMatters() const;
   void DropLightRows();
   int64_t ErrorOf(const Estimate& estimate) const;
