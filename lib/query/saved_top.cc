@@ -80,6 +80,7 @@ std::string TopBuilder::Save() const {
   for (const std::string& problem : sample_notes_.unreadable_runtimes_) out.Text(problem);
 
   std::vector<const Tally*> sorted;
+  sorted.reserve(tallies_.size());
   for (const Tally& tally : tallies_) sorted.push_back(&tally);
   std::ranges::sort(sorted, {}, [](const Tally* tally) -> const std::string& { return tally->row.name; });
   out.Count(sorted.size());
