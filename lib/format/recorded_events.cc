@@ -27,7 +27,7 @@ std::string WriteEvents(const Events& events, const std::function<uint32_t(const
   for (const std::string_view name : kEnumNames<EventKind>) {
     message.add_string(pprof::events::kKindName, name.data(), name.size());
   }
-  const auto add_column = [&](pprof::Tag tag, const auto& get) {
+  const auto add_column = [&](pprof::Tag tag, auto&& get) {
     protozero::packed_field_sint64 column(message, tag);
     for (const Event& event : events.entries()) column.add_element(static_cast<int64_t>(get(event)));
   };

@@ -19,10 +19,12 @@ std::string Spell(const Dictionary& names, const FullName& name) {
   return text;
 }
 
+// NOLINTBEGIN(bugprone-return-const-ref-from-parameter): labels are rows of a constant table
 const Label<Task>& ShownLabel(const Label<Task>& label, const Task& task) {
   if (label.shown_as.empty()) return label;
   const Label<Task>& shown = *std::ranges::find(kTaskLabels, label.shown_as, &LabelTraits::name);
   return shown.IsSet(task) ? shown : label;
 }
+// NOLINTEND(bugprone-return-const-ref-from-parameter)
 
 }  // namespace profd
