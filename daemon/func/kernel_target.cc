@@ -14,6 +14,7 @@
 #include "daemon/func/probe_target.h"
 #include "daemon/kernel/kallsyms.h"
 #include "daemon/sampler/host_check.h"
+#include "daemon/sampler/libbpf_options.h"
 #include "profd/profile/dictionary.h"
 
 namespace profd::func {
@@ -143,15 +144,20 @@ class KernelTarget : public ProbeTarget {
   }
 
   static bpf_link* AttachTrampoline(const probes_bpf& object, uint32_t site, bool exit) {
-    const bpf_trace_opts options{.sz = sizeof options, .cookie = site};
+    bpf_trace_opts options;
+    sampler::ClearOptions(options);
+    options.cookie = site;
     return bpf_program__attach_trace_opts(exit ? object.progs.trampoline_exit : object.progs.trampoline_entry,
                                           &options);
   }
 
   bpf_link* AttachKprobe(const KernelFunction& function, uint32_t site, bool exit) const {
     const auto& programs = tables_.object().progs;
-    const bpf_kprobe_opts options{
-        .sz = sizeof options, .bpf_cookie = site, .offset = function.address, .retprobe = exit};
+    bpf_kprobe_opts options;
+    sampler::ClearOptions(options);
+    options.bpf_cookie = site;
+    options.offset = function.address;
+    options.retprobe = exit;
     return bpf_program__attach_kprobe_opts(exit ? programs.kprobe_exit : programs.kprobe_entry,
                                            function.address == 0 ? function.symbol.c_str() : nullptr, &options);
   }

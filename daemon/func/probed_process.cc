@@ -11,6 +11,7 @@
 #include <set>
 
 #include "daemon/process/proc_files.h"
+#include "daemon/sampler/libbpf_options.h"
 #include "profd/base/pidfd.h"
 
 namespace profd::func {
@@ -98,7 +99,9 @@ Result<ProbeLink> ProbedProcess::AttachUprobe(bpf_program* program, uint64_t add
   if (mapping == nullptr) return Fail("the code is no longer mapped");
   // This link leads to the very file that is mapped, even if it is deleted or in a container.
   const std::string path = fmt::format("/proc/{}/map_files/{:x}-{:x}", pid_, mapping->start, mapping->end);
-  const bpf_uprobe_opts options{.sz = sizeof options, .bpf_cookie = cookie};
+  bpf_uprobe_opts options;
+  sampler::ClearOptions(options);
+  options.bpf_cookie = cookie;
   ProbeLink link(
       bpf_program__attach_uprobe_opts(program, pid_, path.c_str(), mapping->FileOffsetOf(address), &options));
   if (!link) return FailErrno(fmt::format("attaching a uprobe to {}", mapping->file->path));

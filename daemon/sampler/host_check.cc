@@ -9,6 +9,7 @@
 #include <charconv>
 #include <memory>
 
+#include "daemon/sampler/libbpf_options.h"
 #include "profd/base/file.h"
 #include "profd/base/text.h"
 
@@ -40,7 +41,8 @@ bool KernelCalls(uint64_t caller, uint64_t callee) {
   if (!check || caller == 0 || callee == 0) return false;
   check->rodata->caller = caller;
   check->rodata->callee = callee;
-  bpf_test_run_opts run{.sz = sizeof(run)};
+  bpf_test_run_opts run;
+  ClearOptions(run);
   return kernel_calls_bpf__load(check.get()) == 0 &&
          bpf_prog_test_run_opts(bpf_program__fd(check->progs.calls_callee), &run) == 0 && run.retval == 1;
 }

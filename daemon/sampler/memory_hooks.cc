@@ -7,6 +7,7 @@
 
 #include "daemon/budget/memory_budget.h"
 #include "daemon/sampler/host_check.h"
+#include "daemon/sampler/libbpf_options.h"
 #include "daemon/sampler/skeleton.h"
 #include "profd/abi/memory.h"
 
@@ -95,7 +96,8 @@ Result<> AttachMemoryHooks(collector_bpf& skeleton, std::vector<Feature>& featur
 }
 
 void TakeCensus(const bpf_program* program) {
-  bpf_test_run_opts run{.sz = sizeof(run)};
+  bpf_test_run_opts run;
+  ClearOptions(run);
   if (bpf_program__autoload(program)) bpf_prog_test_run_opts(bpf_program__fd(program), &run);
 }
 
