@@ -19,16 +19,20 @@ static long find_interrupt_entry(u32 depth, struct Scratch** scratch) {
   barrier_var(index);
   if (index >= kAbiMaxKernelDepth) return 1;
   u64 address = (*scratch)->kernel[index];
-  bool is_entry = address >= settings.interrupt_entry_start && address < settings.interrupt_entry_end;
-  if (!is_entry && (!settings.shared_entry || address - settings.shared_entry >= kSharedEntrySize)) return 0;
-  (*scratch)->stack.flags |= kAbiBystander;
-  return 1;
+#pragma unroll
+  for (u32 i = 0; i < kAbiInterruptEntries; i++) {
+    u64 size = settings.interrupt_entries[i].size;
+    if (!size || address - settings.interrupt_entries[i].address >= size) continue;
+    (*scratch)->stack.flags |= kAbiBystander;
+    return 1;
+  }
+  return 0;
 }
 
 // Whether the kernel stack in `scratch` passes through an interrupt's entry. Flags the record if so.
 static __always_inline bool stack_has_interrupt(struct Scratch* scratch) {
   bpf_loop(scratch->stack.kernel_depth, find_interrupt_entry, &scratch, 0);
-  if (settings.shared_entry && is_known_interrupt(user_registers(bpf_get_current_task_btf()))) {
+  if (settings.interrupt_entries[1].size && is_known_interrupt(user_registers(bpf_get_current_task_btf()))) {
     scratch->stack.flags |= kAbiBystander;
   }
   return scratch->stack.flags & kAbiBystander;
@@ -47,7 +51,7 @@ static __noinline bool in_interrupt(void* context, struct task_struct* current, 
   }
   if (is_kernel_thread(current) || is_in_system_call(user_registers(current))) return false;
   // From user mode, an interrupt and a page fault look alike.
-  if (!settings.interrupt_entry_start) return true;
+  if (!settings.interrupt_entries[0].size) return true;
   scratch->stack.flags = 0;
   take_kernel_stack(context, scratch);
   return stack_has_interrupt(scratch);
@@ -78,7 +82,7 @@ int BPF_PROG(on_softirq_exit) {
 SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(on_handler_entry, int irq, struct irqaction* action) {
   struct AbiCpu* cpu = this_cpu();
-  if (!cpu) return 0;
+  if (!cpu || (kUntimedHandlers != 0 && action->flags & kUntimedHandlers)) return 0;
   cpu->handler = (u64)BPF_CORE_READ(action, handler);
   cpu->handler_began = bpf_ktime_get_ns();
   return 0;

@@ -39,6 +39,18 @@ static __always_inline bool wants_sample(struct task_struct* task, struct Thread
   return (thread && thread->span) || belongs_in_scope(task, thread, scratch) || works_for_scope(task);
 }
 
+// The kernel follows frame pointers, which skip the caller of a function that has its return address in a register.
+static __always_inline void take_sampled_kernel_stack(struct bpf_perf_event_data* context, struct Scratch* scratch) {
+  if (kAbiReturnColumn == kAbiProgramCounter) return take_kernel_stack(context, scratch);
+  u64* frames = scratch->kernel;
+  long bytes = bpf_get_stack(context, frames + 1, sizeof(scratch->kernel) - sizeof(u64), 0);
+  u64 link = bytes > (long)sizeof(u64) ? kernel_link_register(context) : 0;
+  if (!link || link == frames[2]) return take_kernel_stack(context, scratch);
+  frames[0] = frames[1];
+  frames[1] = link - 1;  // as arch::IsFromLinkRegister has it
+  set_kernel_depth(scratch, bytes + sizeof(u64));
+}
+
 static __always_inline void sample(struct bpf_perf_event_data* context, struct AbiCpu* cpu, struct Scratch* scratch) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
@@ -56,7 +68,7 @@ static __always_inline void sample(struct bpf_perf_event_data* context, struct A
   record->weight = weight;
   record->softirq = current_softirq(cpu);
   describe_work(task, &record->work);
-  take_kernel_stack(context, scratch);
+  take_sampled_kernel_stack(context, scratch);
   if (!send_own_record(task, scratch)) count_loss(kAbiSampleRingFull);
 }
 

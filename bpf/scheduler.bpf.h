@@ -128,7 +128,7 @@ static __noinline void record_waker(void* context, struct Thread* woken, u64 now
   take_kernel_stack(context, scratch);
   bool bystander = stack_has_interrupt(scratch) || cpu->handler || task->pid == 0;
   // Without the kernel's addresses the stack cannot tell.
-  if (!settings.interrupt_entry_start) bystander = in_interrupt(context, task, scratch);
+  if (!settings.interrupt_entries[0].size) bystander = in_interrupt(context, task, scratch);
   bool readable = !bystander && (is_kernel_thread(task) || belongs_in_scope(task, thread, scratch));
   if (readable) {
     describe_work(task, &record->work);

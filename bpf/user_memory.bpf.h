@@ -28,6 +28,13 @@ static __always_inline u64 read_user_word(struct UserMemory* memory, u64 address
   return word;
 }
 
+// Where the thread returns to, if it is in code that has no frame.
+static __always_inline u64 unmoved_return_address(struct UserMemory* memory) {
+  const __u64* registers = memory->scratch->stack.registers;
+  return kAbiReturnColumn == kAbiProgramCounter ? read_user_word(memory, registers[kAbiStackPointer])
+                                                : without_signature(registers[kAbiReturnColumn]);
+}
+
 static __always_inline bool contains(struct AbiRange range, u64 address) {
   return address - range.address < range.size;
 }

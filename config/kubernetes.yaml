@@ -32,7 +32,7 @@ spec:
       enableServiceLinks: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
+        kubernetes.io/arch: amd64  # or arm64: that of the image
       tolerations:
         - operator: Exists
       containers:

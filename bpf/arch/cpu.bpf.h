@@ -5,4 +5,6 @@
 
 #if defined(__TARGET_ARCH_x86)
 #include "x86_64.bpf.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "aarch64.bpf.h"
 #endif

@@ -7,4 +7,6 @@
 
 #if defined(__TARGET_ARCH_x86)
 #include "x86_64_probes.bpf.h"
+#elif defined(__TARGET_ARCH_arm64)
+#include "aarch64_probes.bpf.h"
 #endif

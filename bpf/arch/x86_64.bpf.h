@@ -6,7 +6,7 @@ enum {
   kUserAddressBits = 47,
   kLongestInstruction = 15,
   kBreakpoint = 0xcc,
-  kSharedEntrySize = 128,
+  kUntimedHandlers = 0,   // a CPU's own timer and other CPUs' calls do not pass the tracepoints of handlers
   kLastCalleeSaved = 15,  // among the registers of a stack record
   // The ucontext that the kernel puts on a signal stack: how far below the top it can be, and where it has the
   // interrupted stack pointer.
@@ -23,8 +23,19 @@ static __always_inline u64 probed_thread_pointer(struct task_struct* task) {
 
 // Counting outwards from the executable's own.
 static __always_inline u64 static_tls_word(u64 thread_pointer, u64 index) { return thread_pointer - 8 * (index + 1); }
-// From the thread pointer: the value of glibc's first pthread key, and musl's pointer to the values of its keys.
-enum { kGlibcKeyValues = 792, kMuslKeyValues = 128 };
+static __always_inline bool is_pthread_of(u64 pthread, u64 thread_pointer) { return pthread == thread_pointer; }
+// From the thread pointer: slots of 16 bytes with the values of glibc's first pthread keys, and musl's pointer to the
+// values of its keys.
+enum { kGlibcKeyValues = 792, kGlibcKeySlots = 32, kMuslKeyValues = 128 };
+
+// Where runtimes differ between CPUs.
+enum {
+  kGoroutineRegister = 0,   // none is needed, as Go always has it in TLS
+  kHotspotSenderReach = 0,  // how far below an interpreted frame its caller's stack pointer can be
+  kV8EntryFrameExit = 64,   // how far below an entry frame the last exit frame is kept
+};
+
+static __always_inline u64 without_signature(u64 return_address) { return return_address; }
 
 static __always_inline u64 program_counter_in(struct pt_regs* regs) { return regs->ip; }
 static __always_inline u64 stack_pointer_in(struct pt_regs* regs) { return regs->sp; }
@@ -62,3 +73,5 @@ static __always_inline u64 kernel_callee(u64 return_address) {
   bpf_probe_read_kernel(&call, sizeof(call), (void*)(return_address - sizeof(call)));
   return call.opcode == kDirectCall ? return_address + call.distance : 0;
 }
+
+static __always_inline u64 kernel_link_register(struct bpf_perf_event_data* sample) { return 0; }

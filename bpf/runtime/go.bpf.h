@@ -1,9 +1,10 @@
-// Finds the stacks of a Go thread: that of the `g` in its TLS, and that of the goroutine which it is working for.
+// Finds the stacks of a Go thread: that of the `g` in its TLS or its register, and that of the goroutine which it is
+// working for.
 #pragma once
 
 #include "../user_memory.bpf.h"
 
-// The start of the Go runtime's `g`. Go 1.25 moved the frame pointer down a word.
+// The start of the Go runtime's `g`. Go 1.25 moved the link register and the frame pointer down a word.
 struct Goroutine {
   u64 stack_low;
   u64 stack_high;
@@ -11,8 +12,8 @@ struct Goroutine {
   u64 machine;
   u64 saved_stack_pointer;
   u64 saved_program_counter;
-  u64 more_unused[3];
-  u64 saved_frame_pointer[2];
+  u64 more_unused[2];
+  u64 saved_link_and_frame[3];
 };
 
 static __noinline bool read_goroutine(struct UserMemory* memory, u64 address, struct Goroutine* g) {
@@ -23,16 +24,20 @@ static __noinline bool read_goroutine(struct UserMemory* memory, u64 address, st
 
 static __noinline void find_go_stacks(struct UserMemory* memory, u64 tls, struct RuntimeStacks* stacks) {
   struct Goroutine g;
-  if (!looks_like_pointer(tls) || !read_goroutine(memory, read_user_word(memory, tls - 8), &g)) return;
+  bool in_tls = looks_like_pointer(tls) && read_goroutine(memory, read_user_word(memory, static_tls_word(tls, 0)), &g);
+  if (!in_tls &&
+      !(kGoroutineRegister != 0 && read_goroutine(memory, memory->scratch->stack.registers[kGoroutineRegister], &g)))
+    return;
   stacks->own = (struct AbiRange){g.stack_low, g.stack_high - g.stack_low};
   u64 machine = stacks->thread = g.machine;
   // The offset of m.curg depends on the version. The right word is a goroutine that points back.
   for (u64 offset = 184; offset <= 200; offset += 8) {
     if (!read_goroutine(memory, read_user_word(memory, machine + offset), &g) || g.machine != machine) continue;
     stacks->task = (struct AbiRange){g.stack_low, g.stack_high - g.stack_low};
-    u64 frame = g.saved_frame_pointer[0];
-    if (!contains(stacks->task, frame)) frame = g.saved_frame_pointer[1];
-    memory->scratch->stack.saved_frame = (struct AbiSavedFrame){g.saved_stack_pointer, g.saved_program_counter, frame};
+    u64 link = g.saved_link_and_frame[0], frame = g.saved_link_and_frame[1];
+    if (!contains(stacks->task, frame)) link = frame, frame = g.saved_link_and_frame[2];
+    memory->scratch->stack.saved_frame =
+        (struct AbiSavedFrame){g.saved_stack_pointer, g.saved_program_counter, frame, link};
     return;
   }
 }

@@ -38,7 +38,7 @@ static long match_holder(u32 i, struct HolderSearch* search) {
   search->node = node = BPF_CORE_READ(node, next);
   if (node == search->head) return 1;
   struct task_struct* task = (void*)node - bpf_core_field_offset(struct task_struct, thread_node);
-  if (probed_thread_pointer(task) != search->scratch->runtime.holder.thread_pointer) return 0;
+  if (!is_pthread_of(search->scratch->runtime.holder.thread_pointer, probed_thread_pointer(task))) return 0;
   struct AbiHolder* holder = &search->scratch->trailer.holder;
   holder->tid = visible_tid(task);
   bpf_core_read_str(holder->name, sizeof(holder->name), &task->comm);

@@ -37,7 +37,7 @@ static __noinline void find_hotspot_hits(struct Capture* capture) {
   u64 count = 0;
 #pragma unroll
   for (u32 i = 0; i < kHotspotBlockWords; i++) {
-    u64 offset = block[i] - cache.address;
+    u64 offset = without_signature(block[i]) - cache.address;
     u64 inside = (offset - cache.size) & ~offset;
     barrier_var(inside);
     barrier_var(count);
@@ -96,7 +96,7 @@ static __noinline void note_interpreted_frame(struct Capture* capture, u64 frame
   enum { kLargestFrame = 1 << 20 };
   const struct AbiHotspotLayout* layout = hotspot_layout(capture);
   struct UserMemory* memory = &capture->memory;
-  if (read_user_word(memory, frame - kAbiHotspotSenderSlot) - frame >= kLargestFrame) return;
+  if (read_user_word(memory, frame - kAbiHotspotSenderSlot) + kHotspotSenderReach - frame >= kLargestFrame) return;
   u64 method = read_user_word(memory, frame - kAbiHotspotMethodSlot);
   if (!looks_like_pointer(method) || has_hotspot_entry(memory->scratch, method)) return;
   u64 constant = read_user_word(memory, method + layout->const_method);
@@ -119,7 +119,7 @@ static __always_inline void take_hotspot_hit(struct Capture* capture) {
   const struct AbiHotspotLayout* layout = hotspot_layout(capture);
   struct HotspotScan* scan = hotspot_scan(capture);
   u64 index = scan->hits[scan->next++ % kHotspotBlockWords] % kHotspotBlockWords;
-  u64 word = capture->memory.scratch->runtime.block[index];
+  u64 word = without_signature(capture->memory.scratch->runtime.block[index]);
   if (!contains(layout->interpreter, word) && !has_hotspot_entry(capture->memory.scratch, word)) {
 #pragma unroll
     for (u32 i = 0; i < kAbiHotspotHeaps; i++) {

@@ -33,20 +33,21 @@ static __noinline bool try_python_slot(struct Capture* capture, u64 slot) {
   struct PythonWalk* walk = python_walk(capture);
   u64 state = read_user_word(&capture->memory, slot);
   if (!looks_like_pointer(state)) return false;
-  if (read_user_word(&capture->memory, state + python_layout(capture)->thread_id) != walk->thread_pointer) return false;
+  if (!is_pthread_of(read_user_word(&capture->memory, state + python_layout(capture)->thread_id), walk->thread_pointer))
+    return false;
   walk->slot = slot;
   walk->state = state;
   return true;
 }
 
-enum { kGlibcKeys = 32, kMuslKeys = 16, kTlsWords = 96 };
+enum { kMuslKeys = 16, kTlsWords = 96 };
 
 // Tries the values of the first pthread keys, or the start of static TLS. Neither needs the module's address, so what
 // is known of an executable serves its next process from the first sample.
 static long search_python_slots(u32 i, struct Capture* capture) {
   struct PythonWalk* walk = python_walk(capture);
   u64 slot = walk->thread_pointer + kGlibcKeyValues + i * 16ULL;
-  if (i >= kGlibcKeys) slot = walk->musl_values + (i - kGlibcKeys) * 8ULL;
+  if (i >= kGlibcKeySlots) slot = walk->musl_values + (i - kGlibcKeySlots) * 8ULL;
   if (python_layout(capture)->state_in_tls) slot = static_tls_word(walk->thread_pointer, i);
   return try_python_slot(capture, slot);
 }
@@ -154,7 +155,7 @@ static __always_inline void capture_python(struct Capture* capture) {
   if (!walk->thread_pointer) return;
   if (!runtime->hint || !try_python_slot(capture, runtime->hint)) {
     walk->musl_values = read_user_word(memory, walk->thread_pointer + kMuslKeyValues);
-    bpf_loop(layout->state_in_tls ? kTlsWords : kGlibcKeys + kMuslKeys, search_python_slots, capture, 0);
+    bpf_loop(layout->state_in_tls ? kTlsWords : kGlibcKeySlots + kMuslKeys, search_python_slots, capture, 0);
   }
   if (!walk->state) return;
   runtime->hint = walk->slot;

@@ -37,7 +37,7 @@ static __noinline bool try_ruby_slot(struct Capture* capture, u64 slot) {
   if (read_user(&capture->memory, &thread, sizeof(thread), slot)) return true;
   u64 context = ruby_field(capture, thread, layout->thread_context);
   if (!context || ruby_field(capture, context, kRubyContextThread) != thread) return false;
-  if (ruby_thread_id(capture, thread) != runtime->thread_pointer) return false;
+  if (!is_pthread_of(ruby_thread_id(capture, thread), runtime->thread_pointer)) return false;
   runtime->hint = slot;
   ruby_walk(capture)->thread = thread;
   return true;

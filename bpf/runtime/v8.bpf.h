@@ -150,7 +150,7 @@ static __noinline u32 v8_code_print(struct Capture* capture, u64 pc) {
 
 // Native frames may be among those that this follows. The daemon uses only the ones that it knows to be V8's.
 static long add_v8_frame(u32 i, struct Capture* capture) {
-  enum { kEntry = 2, kConstructEntry = 4, kBelow = 64 };  // an entry frame has the last exit frame that far down
+  enum { kEntry = 2, kConstructEntry = 4, kBelow = kV8EntryFrameExit };
   const struct AbiV8Layout* layout = v8_layout(capture);
   struct Scratch* scratch = capture->memory.scratch;
   struct V8Walk* walk = v8_walk(capture);
@@ -161,7 +161,7 @@ static long add_v8_frame(u32 i, struct Capture* capture) {
   u64 function = BLOCK_FIELD(scratch, u64, kBelow - kAbiV8FrameFunction);
   bool entry = walk->in_v8 && (context == kEntry || context == kConstructEntry);
   walk->frame = entry ? BLOCK_FIELD(scratch, u64, 0) : BLOCK_FIELD(scratch, u64, kBelow);
-  walk->pc = BLOCK_FIELD(scratch, u64, kBelow + 8);
+  walk->pc = without_signature(BLOCK_FIELD(scratch, u64, kBelow + 8));
   walk->in_v8 = AbiV8IsFrameType(context);
   if (walk->frame <= frame) return 1;
   // In a prologue, the slot still has the function of an earlier call.
@@ -220,14 +220,14 @@ static __noinline void find_v8_frame(struct Capture* capture) {
 }
 
 static __always_inline void capture_v8(struct Capture* capture) {
-  enum { kKeys = 32, kWordsOfTls = 96 };
+  enum { kWordsOfTls = 96 };
   struct Scratch* scratch = capture->memory.scratch;
   if (!try_v8_slot(capture, scratch->runtime.hint)) {
-    bpf_loop(v8_layout(capture)->isolate_in_tls ? kWordsOfTls : kKeys, search_v8_slots, capture, 0);
+    bpf_loop(v8_layout(capture)->isolate_in_tls ? kWordsOfTls : kGlibcKeySlots, search_v8_slots, capture, 0);
   }
   find_v8_frame(capture);
   bpf_loop(4 * kAbiMaxScriptFrames, add_v8_frame, capture, 0);
-  u64 top = read_user_word(&capture->memory, scratch->stack.registers[kAbiStackPointer]);
+  u64 top = unmoved_return_address(&capture->memory);
   scratch->trailer.facts[kAbiV8TopWord] = top;
   if (scratch->trailer.frame_count) scratch->trailer.facts[kAbiV8TopWordPrint] = v8_code_print(capture, top);
 }

@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <charconv>
+#include <filesystem>
 #include <string_view>
 
 #include "profd/base/cgroup_mount.h"
@@ -26,6 +28,14 @@ std::optional<T> LeadingNumber(std::string_view text, int base = 10) {
   return value;
 }
 
+// One that is named for its kind of core lists the CPUs of that kind.
+bool HasCorePmu(const std::string& sources) {
+  std::error_code error;
+  return std::ranges::any_of(std::filesystem::directory_iterator(sources, error), [&](const auto& source) {
+    return std::filesystem::exists(source.path() / "cpus", error);
+  });
+}
+
 }  // namespace
 
 Machine ReadMachine(const std::string& root) {
@@ -47,7 +57,7 @@ Machine ReadMachine(const std::string& root) {
       .max_sample_rate = sysctl("perf_event_max_sample_rate").value_or(0),
       .kptr_restrict = sysctl("kptr_restrict").value_or(0),
       .kallsyms = exists("/proc/kallsyms"),
-      .hardware_counters = has_events("cpu") || has_events("cpu_core"),
+      .hardware_counters = has_events("cpu") || HasCorePmu(root + "/sys/bus/event_source/devices"),
       .kprobes = has_events("kprobe"),
       .uprobes = has_events("uprobe"),
   };

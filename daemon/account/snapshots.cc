@@ -65,7 +65,8 @@ unwind::UserSnapshot UserPartOf(const sampler::StackRecord& record,
       .probed_returns = record.probed,
       .has_holes = (head.flags & kAbiHasHoles) != 0,
       .end = CopyEndOf(head.user_state),
-      .saved_frame = {head.saved_frame.stack_pointer, head.saved_frame.program_counter, head.saved_frame.frame_pointer},
+      .saved_frame = {head.saved_frame.stack_pointer, head.saved_frame.program_counter, head.saved_frame.frame_pointer,
+                      head.saved_frame.link_register},
       .image = head.image,
       .trailer = record.trailer};
   std::ranges::copy(head.registers, snapshot.registers.begin());

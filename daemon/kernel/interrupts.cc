@@ -39,7 +39,8 @@ constexpr std::string_view kInterruptExits = "irq_exit irq_exit_rcu __irq_exit_r
 constexpr std::string_view kReturnsToTask =
     "irqentry_exit* raw_irqentry_exit* dynamic_irqentry_exit* exit_to_user_mode* preempt_schedule_irq schedule";
 constexpr std::string_view kTimerFunctions = "hrtimer_interrupt __hrtimer_run_queues hrtimer_wakeup call_timer_fn";
-constexpr std::string_view kHandlerCallers = "__handle_irq_event_percpu handle_irq_event_percpu handle_irq_event";
+constexpr std::string_view kHandlerCallers =
+    "__handle_irq_event_percpu handle_irq_event_percpu handle_irq_event handle_percpu_devid_irq";
 
 std::string_view VectorName(KernelFunctions work, int vector) {
   for (size_t i = work.size(); i-- > 0;) {
@@ -88,7 +89,8 @@ std::optional<InterruptWork> FindInterruptWork(KernelFunctions stack, const Kern
     return Softirq(stack.first(end), RunsAtInterruptExit(stack.subspan(end)), snapshot);
   }
   if (entry < stack.size()) {
-    if (HasFunction(stack.first(entry), kReturnsToTask)) return std::nullopt;
+    if (HasFunction(stack.first(entry), kReturnsToTask) || HasFunction(stack.first(entry), arch::kReturnsToTask))
+      return std::nullopt;
     const KernelFunctions work = stack.first(EndOfRun(stack, entry, arch::kInterruptEntries));
     return InterruptWork{Context::kHardirq, work.size(), std::string(HandlerName(work)), true};
   }

@@ -31,6 +31,9 @@ OutlineEntries Locate(const KernelCode& code, const KernelSnapshot& snapshot) {
     KernelLocation location = code.At(address, snapshot.time);
     const std::string_view symbol = location.function;
     location.function = WithoutCompilerSuffix(symbol);
+    if (!exact && entries.size() == 1 && arch::IsFromLinkRegister(address) &&
+        location.function == entries[0].location.function)
+      continue;
     exact = SavesExactAddress(location.function);
     entries.push_back({location, address, symbol});
   }
@@ -87,7 +90,8 @@ size_t CountHookFrames(const KernelCode& code, const KernelSnapshot& snapshot) {
   size_t count = 0;
   bool in_scheduler = false;
   for (size_t i = 0; i < snapshot.addresses.size(); ++i) {
-    const uint64_t address = snapshot.addresses[i] - 1;
+    // A kprobe's stack starts at its breakpoint.
+    const uint64_t address = snapshot.addresses[i] - (i == 0 ? arch::kPastBreakpoint : 1);
     // Outside the core, code is our BPF program if glue follows it, and otherwise a module that sleeps.
     if (!code.InCore(address) && !in_scheduler) continue;
     const auto hit = code.core().At(address);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "daemon/arch/arch.h"
 #include "daemon/process/proc_files.h"
 #include "daemon/symbols/held_file.h"
 
@@ -41,8 +42,8 @@ std::optional<uint64_t> OffsetOfCopy(const std::string& process_folder, const Ma
   const UniqueFd process(open((process_folder + "/mem").c_str(), O_RDONLY | O_CLOEXEC));
   // Linkers may leave a page more between two segments in memory than in the file.
   const uint64_t in_line = neighbour.file_offset + (memory.start - neighbour.start);
-  for (const uint64_t offset :
-       {in_line, in_line - kPageBytes, in_line + kPageBytes, in_line - kHugePageBytes, in_line + kHugePageBytes}) {
+  for (const uint64_t offset : {in_line, in_line - arch::kLinkerPage, in_line + arch::kLinkerPage,
+                                in_line - kHugePageBytes, in_line + kHugePageBytes}) {
     if (HasBytesOf(process.get(), memory, file.get(), offset)) return offset;
   }
   return std::nullopt;

@@ -7,6 +7,7 @@
 
 #include <thread>
 
+#include "daemon/arch/arch.h"
 #include "daemon/sampler/skeleton.h"
 #include "profd/base/log.h"
 
@@ -75,7 +76,7 @@ Result<CpuEvents> CpuEvents::Open(const SamplerOptions& options, const BpfObject
   for (const std::string& counter : options.counters) events.counters_.push_back(*FindEventKind(counter));
   events.frequency_ = options.frequency;
   events.period_ = Duration(std::nano::den / options.frequency);
-  events.nmi_wanted_ = options.nmi && events.event_.IsClock();
+  events.nmi_wanted_ = options.nmi && arch::kWhyNoNmi.empty() && events.event_.IsClock();
   for (int cpu = 0; cpu < libbpf_num_possible_cpus(); ++cpu) PROFD_TRY(events.OpenCpu(cpu));
   if (events.cpus_.empty()) return Fail("no CPU accepts the event {}", options.event);
   if (!events.event_.IsClock()) return events;
@@ -183,7 +184,8 @@ void CpuEvents::ReadSideBand(MonoTime until, SideBandBatch& batch) {
 
 Feature CpuEvents::NmiFeature() const {
   const bool used = std::ranges::any_of(cpus_, [](const auto& entry) { return static_cast<bool>(entry.second.nmi); });
-  const char* why_not = nmi_wanted_ ? "this machine has no PMU, so each handler is timed as a whole" : "turned off";
+  std::string why_not = nmi_wanted_ ? "this machine has no PMU, so each handler is timed as a whole" : "turned off";
+  if (!arch::kWhyNoNmi.empty()) why_not = arch::kWhyNoNmi;
   return {"stacks inside interrupt handlers", used, used ? "sampled by NMI" : why_not};
 }
 

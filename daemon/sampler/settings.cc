@@ -38,6 +38,13 @@ AbiScopeKind ScopeKindOf(const Scope& scope) {
   return scope.cgroups.empty() ? kAbiScopeMachine : kAbiScopeCgroups;
 }
 
+AbiRange TextBetween(const kernel::KernelStacks& kernel, std::string_view first, std::string_view end) {
+  constexpr uint64_t kShortEntry = 128;  // for one with no `end`
+  const uint64_t start = kernel.Find(first).address;
+  const uint64_t stop = end.empty() ? start + kShortEntry : kernel.Find(end).address;
+  return start != 0 && stop > start ? AbiRange{start, stop - start} : AbiRange{};
+}
+
 }  // namespace
 
 int OnlineCpus() { return static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)); }
@@ -65,16 +72,13 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
   const auto event = FindEventKind(options.event);
   PROFD_TRY(event);
   const bool every_occurrence = !event->IsClock() && !event->IsHardware();
-  return AbiSettings{
+  AbiSettings settings{
       .pid_namespace = pid_namespace.st_ino,
       .root_cgroup = CgroupId("/").value_or(0),
       .ring_size = RingSize(options, memory_limit),
       .max_stack_size = options.max_stack_size,
       .certain_wait = static_cast<uint64_t>(options.certain_wait.count()),
       .tick = static_cast<uint64_t>(SchedulerTick().count()),
-      .interrupt_entry_start = kernel.Find(arch::kFirstInterruptEntry).address,
-      .interrupt_entry_end = kernel.Find("__irqentry_text_end").address,
-      .shared_entry = kernel.Find(arch::kSharedKernelEntry).address,
       .scheduler_text_start = kernel.Find("__sched_text_start").address,
       .scheduler_text_end = kernel.Find("__sched_text_end").address,
       .delayed_work_timer = kernel.Find("delayed_work_timer_fn").address,
@@ -90,6 +94,9 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
       .user_reads_safe = UserReadsAreSafe(kernel),
       .samples_time = event->IsClock(),
   };
+  std::ranges::transform(arch::kInterruptEntryText, settings.interrupt_entries,
+                         [&](const auto& names) { return TextBetween(kernel, names[0], names[1]); });
+  return settings;
 }
 
 }  // namespace profd::sampler

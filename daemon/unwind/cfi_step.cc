@@ -43,6 +43,7 @@ StepResult StepByRule(const elf::UnwindRule& rule, StackMemory& memory, FrameReg
     cfa = *value;
   }
   registers.Set(arch::kStackPointer, cfa);
+  if (arch::kHasLinkRegister) registers.Set(arch::kReturnColumn, std::nullopt);
   StepResult result = StepResult::kLostRegister;
   for (const elf::RegisterRule& saved : rule.registers) {
     if (saved.target >= arch::kRegisterCount) continue;

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "daemon/unwind/stepper.h"
+
 namespace profd::unwind {
 
 PlainStep PlainStep::Of(const elf::UnwindRule* rule) {
@@ -20,6 +22,9 @@ PlainStep PlainStep::Of(const elf::UnwindRule* rule) {
       step.frame_pointer_depth = depth;
     } else if (saved.target == arch::kProgramCounter) {
       if (saved.kind == elf::RegisterRule::Kind::kUndefined) return {.kind = Kind::kOutermost};
+      const bool unmoved = saved.kind == elf::RegisterRule::Kind::kInRegister && saved.offset == arch::kReturnColumn;
+      if (arch::kHasLinkRegister && unmoved && !SavesFramePointer(*rule) && rule->cfa_register == arch::kStackPointer)
+        return {.kind = Kind::kInLinkRegister, .cfa_offset = step.cfa_offset};
       if (depth <= 0 || std::cmp_not_equal(depth, step.return_address_depth())) return {};
       step.kind = rule->cfa_register == arch::kStackPointer ? Kind::kFromStackPointer : Kind::kFromFramePointer;
     }

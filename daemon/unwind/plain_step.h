@@ -10,7 +10,7 @@ namespace profd::unwind {
 // What nearly every unwind rule comes to when only the stack pointer, the frame pointer and the return address matter.
 // It is small enough to cache with its site.
 struct PlainStep {
-  enum class Kind : uint8_t { kNotPlain, kFromStackPointer, kFromFramePointer, kOutermost };
+  enum class Kind : uint8_t { kNotPlain, kFromStackPointer, kFromFramePointer, kInLinkRegister, kOutermost };
   Kind kind = Kind::kNotPlain;
   uint16_t frame_pointer_depth = 0;  // below the CFA, or 0 if it is unchanged
   uint32_t cfa_offset = 0;
@@ -44,6 +44,12 @@ bool WalkPlainStack(const UserSnapshot& snapshot, StepAt step_at) {
     const PlainStep step = step_at(address, sp);
     if (step.kind == PlainStep::Kind::kNotPlain) return false;
     if (step.kind == PlainStep::Kind::kOutermost) return true;
+    if (arch::kHasLinkRegister && step.kind == PlainStep::Kind::kInLinkRegister) {
+      if (frames > 0) return false;
+      address = arch::WithoutSignature(snapshot.registers[arch::kReturnColumn]) - 1;
+      sp += step.cfa_offset;
+      continue;
+    }
     const uint64_t cfa = (step.kind == PlainStep::Kind::kFromStackPointer ? sp : frame_pointer) + step.cfa_offset;
     const uint64_t top = cfa - stack.address;
     if (cfa <= sp || top > stack.bytes.size() || top < std::max<uint64_t>(kWordSize, step.frame_pointer_depth)) {

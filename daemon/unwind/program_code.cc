@@ -77,7 +77,7 @@ void ProgramCode::Prefetch(const UserSnapshot& snapshot, uint64_t stack_pointer)
   constexpr int kMaxAsked = 64;
   StackMemory memory(snapshot);
   int asked = 0;
-  // A call leaves its return address at an odd word.
+  // A call, or a frame record, has its return address at an odd word.
   for (uint64_t slot = stack_pointer | kWordSize; slot - stack_pointer < kReach && asked < kMaxAsked;
        slot += 2 * kWordSize) {
     const std::optional<uint64_t> word = memory.ReturnAddressAt(slot);

@@ -18,7 +18,7 @@ bool IsThreadLibrary(std::string_view module) {
 bool IsClone(std::string_view function) {
   function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
   if (function.starts_with("GI___")) function.remove_prefix(std::string_view("GI___").size());
-  return function == "clone" || function == "clone3";
+  return function == "clone" || function == "clone3" || function == "thread_start";
 }
 
 // What C++ and Rust put between a thread's start and the function that it was given.

@@ -34,6 +34,7 @@ struct SavedFrame {
   uint64_t sp = 0;
   uint64_t pc = 0;
   uint64_t bp = 0;
+  uint64_t link_register = 0;
 };
 
 // A thread's user-mode state at one instant. The spans point into the ring and die when the call returns.

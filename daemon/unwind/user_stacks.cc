@@ -96,7 +96,10 @@ class Unwinder final : public UserStacks {
     }
     stacks_.CopySites(id, stack_);
     frames_.clear();
-    for (const SiteId site : stack_) std::ranges::copy(sites_.Frames(site), std::back_inserter(frames_));
+    for (const SiteId site : stack_) {
+      const std::span<const FrameId> frames = sites_.Frames(site);
+      if (!RepeatsLeaf(site, frames)) std::ranges::copy(frames, std::back_inserter(frames_));
+    }
     NamedUserStack named{.cut_reason = Explain(stacks_.cut(id)).reason};
     const bool scripted = sites_.HasScriptFrames(stack_);
     named.named =
@@ -134,6 +137,14 @@ class Unwinder final : public UserStacks {
   Cut WhyUnknown(const UserSnapshot& snapshot) const {
     if (snapshot.pid <= 0) return Cut::kOtherNamespace;
     return processes_.EventsWereLostAt(snapshot.time) ? Cut::kEventsLost : Cut::kMapsUnread;
+  }
+
+  // Whether a site came from a link register that still pointed into the function which is last in frames_.
+  bool RepeatsLeaf(SiteId site, std::span<const FrameId> frames) const {
+    const Sites::Key& key = sites_.key(site);
+    if (!arch::IsFromLinkRegister(key.offset) || key.script() || frames_.empty() || frames.empty()) return false;
+    const Frame leaf = names_[frames_.back()], caller = names_[frames.back()];
+    return leaf.function == caller.function && leaf.module == caller.module;
   }
 
   // A program that we saw start may not live long.

@@ -11,9 +11,21 @@ namespace {
 constexpr uint64_t kPlausibleFrameSize = 1 << 20;
 constexpr size_t kFramesOfAProbe = 2;  // the probed function and its caller
 
+// How far above its stack pointer a function has its frame record, if its rule counts from the one and saves the other.
+std::optional<int64_t> PlaceOfRecord(const elf::UnwindRule& rule) {
+  const auto offset_of = [&](uint8_t target) {
+    const auto saved = std::ranges::find(rule.registers, target, &elf::RegisterRule::target);
+    return saved != rule.registers.end() && saved->kind == elf::RegisterRule::Kind::kAtCfaOffset ? saved->offset : 0;
+  };
+  const int64_t record = offset_of(arch::kFramePointer);
+  if (record == 0 || offset_of(arch::kProgramCounter) != record + int64_t{kWordSize}) return std::nullopt;
+  return rule.cfa_offset + record;
+}
+
 // Whether the function that `slot` returns to may be the one that made `frame`.
 bool MayOwnFrame(const elf::UnwindRule& rule, uint64_t slot, uint64_t frame) {
   if (rule.cfa_register == arch::kFramePointer) return true;
+  if (arch::kHasLinkRegister) return SavesFramePointer(rule);  // as `slot` may be anywhere in the callee's frame
   // A runtime's rules and those worked out from instructions count from the stack pointer in any case.
   return SavesFramePointer(rule) && slot + kWordSize + rule.cfa_offset == frame + kFrameRecordSize;
 }
@@ -109,11 +121,19 @@ class Walker final : public WalkInProgress {
     return snapshot_.has_holes;
   }
 
+  // musl's entry clears the link register and jumps, which leaves the stack pointer where exec put it.
+  bool IsAtArgumentCount() {
+    constexpr uint64_t kMostArguments = 1 << 20, kCopiedPastTop = 1024;
+    return snapshot_.end == CopyEnd::kStackTop && memory_.Word(registers_.sp()).value_or(0) - 1 < kMostArguments &&
+           !memory_.Word(registers_.sp() + kCopiedPastTop);
+  }
+
   Cut WhyUnmapped() {
     if (walk_.frames.empty()) return Cut::kUnmapped;
     if (registers_.pc() != 0) return Cut::kBadFrame;
     if (snapshot_.end == CopyEnd::kUnknownTop) return Cut::kUnknownTop;  // how many a fiber starts
-    return IsHole(registers_.sp() - kWordSize) ? Cut::kNotResident : Cut::kBadFrame;
+    if (IsHole(registers_.sp() - kWordSize)) return Cut::kNotResident;
+    return arch::kHasLinkRegister && IsAtArgumentCount() ? Cut::kNone : Cut::kBadFrame;
   }
 
   // A probed function has returned to the kernel's code, which is about to go on to the real caller.
@@ -134,6 +154,23 @@ class Walker final : public WalkInProgress {
     return true;
   }
 
+  // Where calls push nothing, a frame with no rule can reach any distance above its record, so its caller's stack
+  // pointer has to come from that one's own record. Generated code has its record at the top. False if it stays
+  // unknown.
+  bool SettleStackPointer(const elf::UnwindRule* rule) {
+    const std::optional<Code::Kind> callee = std::exchange(callee_without_rule_, std::nullopt);
+    if (!callee || rule == nullptr || rule->kind == elf::UnwindRule::Kind::kOutermost ||
+        rule->kind == elf::UnwindRule::Kind::kStackSwitch || rule->cfa_register != arch::kStackPointer) {
+      return true;
+    }
+    const uint64_t frame = registers_.Get(arch::kFramePointer).value_or(0);
+    const std::optional<int64_t> record = rule->cfa_expression.empty() ? PlaceOfRecord(*rule) : std::nullopt;
+    if (!record || frame - *record - registers_.sp() >= kPlausibleFrameSize)
+      return callee == Code::Kind::kGenerated || rule->kind == elf::UnwindRule::Kind::kSignalFrame;
+    registers_.Set(arch::kStackPointer, frame - *record);
+    return true;
+  }
+
   bool Visit(uint64_t address) {
     if (snapshot_.probe_page != 0 && registers_.pc() - snapshot_.probe_page < static_cast<uint64_t>(getpagesize())) {
       return LeaveProbePage();
@@ -141,8 +178,11 @@ class Walker final : public WalkInProgress {
     const Code code = CodeAt(address);
     if (code.kind == Code::Kind::kUnmapped) return End(WhyUnmapped());
     if (walk_.frames.size() >= kMaxFrames) return End(Cut::kTooDeep);
+    const bool placed = !arch::kHasLinkRegister || SettleStackPointer(code.rule);
     walk_.frames.emplace_back(code.point).sp = registers_.sp();
+    if (arch::kHasLinkRegister && std::exchange(from_link_register_, false)) --walk_.frames.back().offset;
     if (awaited_) return End(Cut::kWaiting);
+    if (!placed) return End(Cut::kNoUnwindData);
     const bool interrupted = std::exchange(interrupted_, false);
     if (stepper_ != nullptr && (code.rule == nullptr || code.rule->kind == elf::UnwindRule::Kind::kStackSwitch)) {
       if (const std::optional<bool> goes_on = stepper_->Step(*this, code, interrupted)) return *goes_on;
@@ -167,6 +207,7 @@ class Walker final : public WalkInProgress {
 
   bool Follow(const elf::UnwindRule& rule, bool must_move) override {
     const uint64_t sp = registers_.sp();
+    const uint64_t pc = registers_.pc();
     memory_.TakeMiss();
     switch (StepByRule(rule, memory_, registers_)) {
       case StepResult::kOutermost:
@@ -180,7 +221,8 @@ class Walker final : public WalkInProgress {
         break;
     }
     // The stack pointer may also fall, where a function has called onto another stack.
-    return must_move && registers_.sp() == sp ? End(Cut::kBadFrame) : true;
+    const bool moved = registers_.sp() != sp || (arch::kHasLinkRegister && registers_.pc() != pc);
+    return must_move && !moved ? End(Cut::kBadFrame) : true;
   }
 
   bool StepByFramePointer() override {
@@ -197,7 +239,7 @@ class Walker final : public WalkInProgress {
   bool StepFromUnframedCode() {
     const std::optional<uint64_t> frame = registers_.Get(arch::kFramePointer);
     for (const uint64_t record : {registers_.sp(), registers_.sp() - kWordSize}) {
-      if (!frame || memory_.Word(record) != frame) continue;
+      if (!frame || memory_.Word(record) != frame || (arch::kHasLinkRegister && record != registers_.sp())) continue;
       const std::optional<uint64_t> return_address = memory_.ReturnAddressAt(record + kWordSize);
       if (!return_address || CodeOfCall(return_address).kind == Code::Kind::kUnmapped) continue;
       registers_.KeepOnly(*return_address, record + kFrameRecordSize, frame);
@@ -221,12 +263,30 @@ class Walker final : public WalkInProgress {
     return true;
   }
 
+  // Unless the frame record has the same, the link register has the caller or an old address in this very function.
+  // Either way the frame pointer leads on from there.
+  bool StepByLinkRegister() {
+    const std::optional<uint64_t> link = UnmovedReturnAddress();
+    const std::optional<uint64_t> frame = registers_.Get(arch::kFramePointer);
+    if (CodeOfCall(link).kind == Code::Kind::kUnmapped ||
+        (frame && memory_.ReturnAddressAt(*frame + kWordSize) == link))
+      return false;
+    registers_.KeepOnly(link.value_or(0), registers_.sp(), frame);
+    from_link_register_ = true;
+    return true;
+  }
+
   // Generated code may well have no frame if the frame pointer leads nowhere, or a return address is near the stack
   // pointer. That may also be left from an earlier call, and only the instructions can tell.
   bool MayBeFrameless(uint64_t frame, bool interrupted) {
     const auto is_code = [&](std::optional<uint64_t> word) { return word && source_.IsMapped(*word - 1); };
     const uint64_t sp = registers_.sp();
-    if (frame < sp || frame - sp > kPlausibleFrameSize || (interrupted && is_code(UnmovedReturnAddress()))) return true;
+    if (frame < sp || frame - sp > kPlausibleFrameSize) return true;
+    if (arch::kHasLinkRegister ? is_code(memory_.ReturnAddressAt(sp)) : interrupted && is_code(UnmovedReturnAddress()))
+      return true;
+    const elf::UnwindRule* linked =
+        arch::kHasLinkRegister && interrupted ? CodeOfCall(UnmovedReturnAddress()).rule : nullptr;
+    if (linked != nullptr && !SavesFramePointer(*linked)) return true;
     if (frame != sp && is_code(memory_.ReturnAddressAt(sp + kWordSize))) return true;
     return !is_code(memory_.ReturnAddressAt(frame + kWordSize));
   }
@@ -235,6 +295,7 @@ class Walker final : public WalkInProgress {
     FrameRegisters caller = registers_;
     if (StepByRule(rule, memory_, caller) != StepResult::kCaller || !source_.IsMapped(caller.pc() - 1)) return false;
     registers_.KeepOnly(caller.pc(), caller.sp(), caller.Get(arch::kFramePointer));
+    callee_without_rule_.reset();
     return true;
   }
 
@@ -258,12 +319,15 @@ class Walker final : public WalkInProgress {
       ++walk_.frames.back().offset;
       return End(Cut::kUnknownTop);
     }
-    if (jit && interrupted && (StepFromUnframedCode() || (!generated && StepFromStub()))) return true;
+    if (arch::kHasLinkRegister) callee_without_rule_ = code.kind;
+    if (jit && interrupted && (StepFromUnframedCode() || (!arch::kHasLinkRegister && !generated && StepFromStub())))
+      return true;
     if (generated && source_.MayHaveFramelessCode() && MayBeFrameless(frame, interrupted)) {
       const symbols::Lookup<const elf::UnwindRule*> rule = source_.FramelessRuleAt(registers_.pc());
       if (rule.pending) return Wait();
       if (rule.value != nullptr && StepByFramelessRule(*rule.value)) return true;
     }
+    if (arch::kHasLinkRegister && interrupted && StepByLinkRegister()) return true;
     if (frame >= sp && (generated || (jit && IsFrameOfStub(frame)) || !MayBeCallersFrame(frame)) &&
         StepByFramePointer()) {
       return true;
@@ -278,7 +342,8 @@ class Walker final : public WalkInProgress {
   // it is among them, and a return address into that one lies below the frame.
   bool MayBeCallersFrame(uint64_t frame) {
     if (!memory_.Word(frame)) return false;
-    for (uint64_t slot = registers_.sp() | kWordSize; slot < frame && !awaited_; slot += kFrameRecordSize) {
+    constexpr uint64_t kStep = kWordSize + arch::kCallPushes;  // calls push at odd words alone
+    for (uint64_t slot = registers_.sp() | arch::kCallPushes; slot < frame && !awaited_; slot += kStep) {
       const std::optional<uint64_t> word = memory_.ReturnAddressAt(slot);
       if (!word) break;
       const elf::UnwindRule* rule = CodeOfCall(word).rule;
@@ -296,6 +361,8 @@ class Walker final : public WalkInProgress {
   SavedFrame saved_frame_ = snapshot_.saved_frame;
   bool interrupted_ = true;  // the frame was stopped at any instruction, not at a call
   bool left_first_stack_ = false;
+  bool from_link_register_ = false;
+  std::optional<Code::Kind> callee_without_rule_;
   std::optional<uint64_t> awaited_;
 };
 

@@ -83,7 +83,7 @@ inline constexpr auto kSites = std::to_array<Row>({
      .place = kKernelFrame, .when = {kPoll, kSleep, kChild}, .evidence = kForWorkAtTop},
 
     // glibc and musl. The plain names are for programs that link them in.
-    {.functions = "__* _start pthread_* futex_* lll_* sem_*wait do_futex_wait start_thread clone clone3 syscall sleep "
+    {.functions = "__* _start pthread_* futex_* lll_* sem_*wait do_futex_wait start_thread thread_start clone clone3 syscall sleep "
                   "usleep nanosleep clock_nanosleep poll ppoll select pselect epoll_*wait accept accept4",
      .modules = "libc.so* libc-2.* libpthread* libgcc_s* ld-linux* ld-musl* [vdso]", .plumbing = true},
     {.functions = "*lll_lock_wait* *lll_mutex_lock* *pthread_mutex_*lock* *pthread_rwlock_*lock* *pthread_once* "

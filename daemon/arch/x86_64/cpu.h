@@ -18,6 +18,9 @@ inline constexpr uint32_t kIndirectRelocation = R_X86_64_IRELATIVE;
 inline constexpr uint32_t kAbsoluteRelocation64 = R_X86_64_64;
 inline constexpr uint32_t kAbsoluteRelocation32 = R_X86_64_32;
 inline constexpr uint8_t kInstructionAlignment = 1;
+inline constexpr int64_t kLinkerPage = 4096;  // what linkers align segments to
+
+constexpr bool IsMappingSymbol(const char* /*name*/) { return false; }
 
 // Registers have DWARF's numbers.
 using Registers = std::array<uint64_t, kAbiRegisters>;
@@ -28,7 +31,7 @@ inline constexpr uint8_t kProgramCounter = kAbiProgramCounter;
 inline constexpr auto kCalleeSaved = std::to_array<uint8_t>({3, kFramePointer, 12, 13, 14, 15});
 
 // Where call frame information has the return address: the link register, on a CPU that has one.
-inline constexpr uint8_t kReturnColumn = kProgramCounter;
+inline constexpr uint8_t kReturnColumn = kAbiReturnColumn;
 // How far a call moves the stack pointer. With 0, it leaves the return address in kReturnColumn.
 inline constexpr int32_t kCallPushes = 8;
 inline constexpr int32_t kStackAlignment = 16;  // at a call

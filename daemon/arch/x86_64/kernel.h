@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -15,16 +16,21 @@ inline constexpr std::string_view kInterruptEntries =
     "asm_sysvec_* sysvec_* __sysvec_* fred_sysvec_* asm_common_interrupt common_interrupt __common_interrupt "
     "asm_spurious_interrupt spurious_interrupt asm_exc_nmi exc_nmi xen_pv_evtchn_do_upcall";
 inline constexpr std::string_view kTimerEntries = "asm_sysvec_apic_timer_interrupt";
+// Where a task does work of its own on its way back from an interrupt, besides those that all CPUs have.
+inline constexpr std::string_view kReturnsToTask;
 inline constexpr std::string_view kPageFaultEntries = "asm_exc_page_fault exc_page_fault do_user_addr_fault";
 // The address under one of these is that of an interrupted instruction, and not a return address.
 inline constexpr std::string_view kExceptionEntries =
     "asm_sysvec_* asm_exc_* asm_common_interrupt asm_fred_entrypoint_kernel";
 inline constexpr std::string_view kStackRoots = "ret_from_fork* entry_SYSCALL* entry_SYSENTER*";
 
-// Within __irqentry_text, the entries of exceptions come before this one, and those of interrupts from it on.
-inline constexpr std::string_view kFirstInterruptEntry = "asm_common_interrupt";
-// Under FRED, which uses none of those.
-inline constexpr std::string_view kSharedKernelEntry = "asm_fred_entrypoint_kernel";
+// The text of the entries of interrupts, without those of exceptions: the first symbol, and the one after the last.
+// FRED uses the second alone, which is short.
+inline constexpr auto kInterruptEntryText = std::to_array<std::array<std::string_view, 2>>(
+    {{"asm_common_interrupt", "__irqentry_text_end"}, {"asm_fred_entrypoint_kernel", ""}});
+
+// Why a counter's overflow cannot be sampled inside another interrupt's handler, if it cannot.
+inline constexpr std::string_view kWhyNoNmi;
 
 // What comes before "sys_poll" in the name of that system call's entry, for 64-bit and for 32-bit programs.
 inline constexpr std::string_view kSyscallPrefix = "__x64_";

@@ -48,8 +48,7 @@ UnwindRule FrameState::Rule() const {
     rule.cfa_offset = frame;
   }
   for (size_t slot = 0; slot < saved.size(); ++slot) {
-    if (saved[slot] != 0)
-      rule.registers.push_back(SavedBelowCfa(TargetOfColumn(arch::kCalleeSaved[slot]), saved[slot]));
+    if (saved[slot] != 0) SetRegisterRule(rule, SavedBelowCfa(TargetOfColumn(arch::kCalleeSaved[slot]), saved[slot]));
   }
   return rule;
 }

@@ -33,6 +33,8 @@ struct Instruction {
   // What it writes to these two. Calls and returns count as leaving them alone.
   std::optional<Value> stack_pointer;
   std::optional<Value> frame_pointer;
+  // What it writes to a link register. The only known value is that of the word at the stack pointer plus a constant.
+  std::optional<Value> link_register;
   std::array<Save, 2> saves;
 
   bool EndsPath() const { return flow == Flow::kJump || flow == Flow::kReturn || flow == Flow::kTrap; }
@@ -59,5 +61,7 @@ SwitchCases CasesOfSwitch(const ElfFile& file, AddressRange jump, uint64_t addre
 bool BeginsLikeALoader(std::string_view code);
 // The rows of a C library's clone or return from a signal handler, if `code` is at its first recognisable instruction.
 std::vector<UnwindRow> SystemCallStubStartingAt(std::string_view code, uint64_t address);
+// For the whole of a C library's function whose call frame information is known to be wrong at times.
+std::optional<UnwindRule> RuleInPlaceOfCfi(std::string_view function);
 
 }  // namespace profd::elf

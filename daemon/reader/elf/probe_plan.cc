@@ -153,6 +153,7 @@ ProbePlan PlanProbes(const FunctionCode& function) {
     if (JumpTargetOf(instruction) && point.roles == 0) jumped_to.insert(point.resumes_at.back());
     // Assembly can also run on into the next function.
     const bool runs_on = !function.sized && instruction.FallsThrough() && !code.RangeAt(address + instruction.size);
+    plan.has_other_exits |= instruction.flow == ProbedFlow::kReturn && !instruction.probeable;
     plan.has_other_exits |= runs_on || (point.roles & kProbeTailCall) != 0;
     if (point.roles != 0) plan.points.insert(address == entry ? plan.points.begin() : plan.points.end(), point);
   }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "daemon/arch/arch.h"
 #include "daemon/reader/elf/short_name.h"
 #include "profd/base/file.h"
 
@@ -84,6 +85,7 @@ bool SymbolTable::Add(const ElfFile& file, uint32_t section_type) {
   for (size_t at = 0; at < table->bytes.size() && symbols_.size() < kMaxSymbols; at += sizeof(Elf64_Sym)) {
     const auto symbol = LoadAt<Elf64_Sym>(table->bytes, at);
     if (symbol.st_name == 0 || symbol.st_name >= names.size() || !IsCode(file, symbol)) continue;
+    if (ELF64_ST_TYPE(symbol.st_info) == STT_NOTYPE && arch::IsMappingSymbol(&names[symbol.st_name])) continue;
     symbols_.push_back({.address = symbol.st_value,
                         .text = names.data() + symbol.st_name,
                         .size = static_cast<uint32_t>(symbol.st_size),

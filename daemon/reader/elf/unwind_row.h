@@ -30,6 +30,12 @@ inline RegisterRule UnmovedReturnAddress() {
 // For code that has `depth` bytes on the stack, with what the call pushed, and has saved nothing.
 inline UnwindRule RuleForDepth(int32_t depth) { return {.cfa_offset = depth, .registers = {UnmovedReturnAddress()}}; }
 
+// In place of any other for the same register.
+inline void SetRegisterRule(UnwindRule& rule, const RegisterRule& saved) {
+  std::erase_if(rule.registers, [&](const RegisterRule& each) { return each.target == saved.target; });
+  rule.registers.push_back(saved);
+}
+
 // For the code that a signal handler returns to.
 inline UnwindRule SignalReturnRule() {
   UnwindRule rule{.kind = UnwindRule::Kind::kSignalFrame};

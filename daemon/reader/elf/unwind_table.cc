@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "daemon/reader/elf/known_stubs.h"
+#include "daemon/reader/elf/machine_code.h"
 
 namespace profd::elf {
 namespace {
@@ -57,6 +58,8 @@ std::vector<UnwindRow> UnwindTable::RowsAt(uint64_t address) {
   if (const CfiTable* cfi = CfiAt(address)) {
     const std::optional<AddressRange> function = cfi->functions().Find(address);
     if (entry_ && function && function->start == entry_->start) return {{*function, OutermostRule()}};
+    const AddressRange code = function.value_or(AddressRange{});
+    if (auto rule = RuleInPlaceOfCfi(files_.main.CodeAt(code.start).substr(0, code.size()))) return {{code, *rule}};
     return cfi->RowsAt(address);
   }
   if (entry_ && entry_->Contains(address)) return {{{address, address + 1}, OutermostRule()}};

@@ -76,6 +76,8 @@ std::optional<JavaFrame> JavaWalk::Interpreted(const JavaFrame& frame, const unw
     Add(kUnnamedKey, 0, frame);
   }
   JavaFrame caller = CallerAbove(frame.fp + kFrameRecordSize, memory_);
+  // There, a callee is put in the room that an interpreted caller has kept for its operands.
+  if (arch::kHasLinkRegister && Holds(vm_.capture.interpreter, caller.pc)) return caller;
   caller.sp = memory_.Word(frame.fp - kAbiHotspotSenderSlot).value_or(0);
   return caller;
 }
@@ -171,7 +173,8 @@ Callers JavaWalk::StartAtAnyInstruction(const JavaFrame& frame, bool at_call, Ca
 
 bool JavaWalk::Run(bool interrupted) {
   unwind::FrameRegisters& registers = walk_.registers();
-  const JavaFrame first{registers.pc(), registers.sp(), registers.Get(arch::kFramePointer).value_or(0)};
+  JavaFrame first{registers.pc(), registers.sp(), registers.Get(arch::kFramePointer).value_or(0)};
+  if (!interrupted) registers.Set(arch::kStackPointer, first.sp += PushedForNativeCall(first, memory_));
   frames_.pop_back();
   const size_t before = frames_.size();
   Callee callee = Callee::kOther;

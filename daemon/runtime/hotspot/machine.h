@@ -7,6 +7,8 @@
 // What depends on the code that HotSpot makes for one CPU. daemon/arch defines it.
 namespace profd::runtime::hotspot {
 
+inline constexpr uint64_t kNearby = 64 * kKiB;  // on the same stack
+
 struct JavaFrame {
   uint64_t pc = 0;
   uint64_t sp = 0;
@@ -23,6 +25,8 @@ struct Interrupted {
   bool at_call = false;
   std::string_view before;  // the instructions up to the program counter; empty if unknown
   std::string_view after;
+
+  uint64_t Register(uint8_t number) const { return registers.Get(number).value_or(0); }
 };
 
 // `code` starts at the method's entry, which is `entry` bytes into its blob.
@@ -33,6 +37,9 @@ Callers CallersOfCompiled(const Interrupted& top, const Prologue& prologue, uint
 Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t frame_size, bool own_frame_pointer);
 // None if the frame pointer is that of the method which is running.
 Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm);
+
+// What compiled code has put below its frame for the call of native code that it is in.
+uint64_t PushedForNativeCall(const JavaFrame& frame, unwind::StackMemory& memory);
 
 // The address of the bytecode that an interpreted frame is at. `top` is null unless it was interrupted.
 uint64_t BytecodeOf(const JavaFrame& frame, unwind::StackMemory& memory, const Vm& vm,

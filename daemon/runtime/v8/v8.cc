@@ -82,6 +82,13 @@ class Node final : public Attachment {
   void Splice(const unwind::UserSnapshot& snapshot, const Trailer& trailer, unwind::Walk& walk) override {
     places_.clear();
     without_rule_.resize(walk.frames.size());
+    // A generated function calls only from a frame, so a link register that points to one says nothing new.
+    const auto is_generated = [&](size_t i) { return walk.frames[i].binary == symbols::BinaryId::kNone; };
+    if (walk.frames.size() > 2 && arch::IsFromLinkRegister(walk.frames[1].offset) && is_generated(0) &&
+        is_generated(1)) {
+      walk.frames.erase(walk.frames.begin() + 1);
+      without_rule_.erase(without_rule_.begin() + 1);
+    }
     if (!trailer.frames.empty()) PutScriptFrames(snapshot, trailer, walk);
     without_rule_.clear();
     work_.Mark(walk);
@@ -137,13 +144,14 @@ class Node final : public Attachment {
 
   std::optional<Place> PlaceOf(const AbiScriptFrame& seen, const unwind::CodePoint& frame, bool in_call,
                                uint64_t record, const Trailer& trailer, unwind::StackMemory& memory) const {
+    const bool from_link_register = arch::IsFromLinkRegister(frame.offset);
     if (frame.binary == symbols::BinaryId::kNone) {
-      const uint64_t pc = frame.offset + (in_call ? 1 : 0);
+      const uint64_t pc = frame.offset + (in_call ? 1 : 0) + (from_link_register ? 1 : 0);
       const uint64_t print = pc == trailer.facts[kAbiV8TopWord] ? trailer.facts[kAbiV8TopWordPrint] : seen.position;
       return Place{.function = seen.code, .pc = pc, .code_print = static_cast<uint32_t>(print), .in_call = in_call};
     }
     // The interpreter saves its offset only when it calls.
-    if (!in_call || !target_.host.lines()) return std::nullopt;
+    if (!in_call || from_link_register || !target_.host.lines()) return std::nullopt;
     return Place{
         .function = seen.code,
         .bytecode = memory.Word(record - kFrameBytecode).value_or(0),

@@ -4,7 +4,7 @@
 #include "profd/abi/records.h"
 
 enum AbiScopeKind { kAbiScopeMachine, kAbiScopeCgroups, kAbiScopeProcess };
-enum { kAbiScopePathSize = 256 };
+enum { kAbiScopePathSize = 256, kAbiInterruptEntries = 3 };
 
 // Fixed before loading, so that the verifier removes what is not in use.
 struct AbiSettings {
@@ -14,10 +14,8 @@ struct AbiSettings {
   __u64 max_stack_size;
   __u64 certain_wait;
   __u64 tick;
-  __u64 interrupt_entry_start;  // the text of the entry points of interrupts, without those of exceptions
-  __u64 interrupt_entry_end;
-  __u64 shared_entry;          // where a CPU that has one entry for all interrupts of the kernel takes them, or 0
-  __u64 scheduler_text_start;  // the functions in which threads sleep
+  struct AbiRange interrupt_entries[kAbiInterruptEntries];  // their text, without that of exceptions; or zeros
+  __u64 scheduler_text_start;                               // the functions in which threads sleep
   __u64 scheduler_text_end;
   __u64 delayed_work_timer;  // the addresses of kernel functions, or 0
   __u64 writeback_work;

@@ -126,6 +126,7 @@ struct AbiSavedFrame {
   __u64 stack_pointer;
   __u64 program_counter;
   __u64 frame_pointer;
+  __u64 link_register;
 };
 
 // A call whose return address a return probe has replaced.
@@ -234,8 +235,8 @@ struct AbiNotice {
 };
 
 #ifdef __cplusplus
-static_assert(sizeof(AbiStack) == 480 + 8 * kAbiRegisters && sizeof(AbiTotals) == 440);
+static_assert(sizeof(AbiStack) == 488 + 8 * kAbiRegisters && sizeof(AbiTotals) == 440);
 #else
-_Static_assert(sizeof(struct AbiStack) == 480 + 8 * kAbiRegisters && sizeof(struct AbiTotals) == 440,
+_Static_assert(sizeof(struct AbiStack) == 488 + 8 * kAbiRegisters && sizeof(struct AbiTotals) == 440,
                "the daemon's sizes");
 #endif

@@ -109,4 +109,6 @@ std::vector<UnwindRow> SystemCallStubStartingAt(std::string_view code, uint64_t 
   return {};
 }
 
+std::optional<UnwindRule> RuleInPlaceOfCfi(std::string_view /*function*/) { return std::nullopt; }
+
 }  // namespace profd::elf

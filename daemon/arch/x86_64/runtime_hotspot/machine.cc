@@ -14,7 +14,6 @@ using unwind::kWordSize;
 constexpr uint8_t kRax = 0;
 constexpr uint8_t kRbx = 3;
 constexpr uint8_t kR13 = 13;
-constexpr uint64_t kNearby = 64 * kKiB;  // on the same stack
 
 // A '?' in a pattern is any byte.
 bool EndsWithAny(std::string_view code, std::initializer_list<std::string_view> patterns) {
@@ -35,22 +34,20 @@ bool HasLeftFrame(const Interrupted& top) {
          (top.before.ends_with("\xc9") && top.after.starts_with("\x49"));
 }
 
-uint64_t Register(const Interrupted& top, uint8_t number) { return top.registers.Get(number).value_or(0); }
-
 // The caller whose return address is just below `end`, and whose frame pointer is still in its register.
 JavaFrame UnframedCaller(const Interrupted& top, uint64_t end) {
-  return {top.memory.ReturnAddressAt(end - kWordSize).value_or(0), end, Register(top, arch::kFramePointer)};
+  return {top.memory.ReturnAddressAt(end - kWordSize).value_or(0), end, top.Register(arch::kFramePointer)};
 }
 
 // On the way into the interpreter, r13 has the caller's stack pointer, and the return address is moved through rax.
 void AddCallersOfEntry(const Interrupted& top, Callers& callers) {
   const uint64_t sp = top.registers.sp();
-  const uint64_t fp = Register(top, arch::kFramePointer);
-  const uint64_t sender = Register(top, kR13);
+  const uint64_t fp = top.Register(arch::kFramePointer);
+  const uint64_t sender = top.Register(kR13);
   if (sender - sp >= kNearby) return;
   if (top.memory.Word(sp) == fp) callers.push_back({UnframedCaller(top, sp + kFrameRecordSize).pc, sender, fp});
   if (sender != sp) callers.push_back({UnframedCaller(top, sp + kWordSize).pc, sender, fp});
-  callers.push_back({Register(top, kRax), sender, fp});
+  callers.push_back({top.Register(kRax), sender, fp});
 }
 
 // This stub saves up to eight registers, and its caller has pushed two arguments.
@@ -99,12 +96,12 @@ Callers CallersOfCompiled(const Interrupted& top, const Prologue& prologue, uint
 // Following the frame pointer comes late: in a stub that has no frame, it would skip callers.
 Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t frame_size, bool own_frame_pointer) {
   const uint64_t sp = top.registers.sp();
-  const uint64_t fp = Register(top, arch::kFramePointer);
+  const uint64_t fp = top.Register(arch::kFramePointer);
   const bool adapter = name.find("dapter") != std::string_view::npos;
   if (name.find("slow_subtype_check") != std::string_view::npos) return CallersOfTypeCheck(top);
   Callers callers;
   if (top.before.ends_with("\x58") && top.after.starts_with("\x4c\x8b\xec"))  // pop rax; mov r13, rsp
-    callers.push_back({Register(top, kRax), sp, fp});
+    callers.push_back({top.Register(kRax), sp, fp});
   if (!top.at_call) callers.push_back(UnframedCaller(top, sp + kWordSize));
   if (!top.at_call && top.memory.Word(sp) == fp) callers.push_back(CallerAbove(sp + kFrameRecordSize, top.memory));
   if (frame_size != 0) callers.push_back(CallerAbove(sp + frame_size, top.memory));
@@ -117,26 +114,26 @@ Callers CallersOfStub(const Interrupted& top, std::string_view name, uint64_t fr
   }
   if (!top.at_call) AddCallersOfEntry(top, callers);
   // An adapter keeps its stack pointer in r13 while it has its caller patched.
-  if (adapter) callers.push_back(UnframedCaller(top, Register(top, kR13) + kWordSize));
+  if (adapter) callers.push_back(UnframedCaller(top, top.Register(kR13) + kWordSize));
   if (frame_size == 0) callers.push_back(UnframedCaller(top, sp + 2 * kWordSize));  // aligned for a call
   return callers;
 }
 
 Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm) {
   const uint64_t sp = top.registers.sp();
-  const uint64_t fp = Register(top, arch::kFramePointer);
-  const uint64_t r13 = Register(top, kR13);
+  const uint64_t fp = top.Register(arch::kFramePointer);
+  const uint64_t r13 = top.Register(kR13);
   Callers callers;
   if (fp - sp < kAbiHotspotMethodSlot) {  // the frame has no method yet
     const JavaFrame caller = CallerAbove(fp + kFrameRecordSize, top.memory);
     callers.push_back({caller.pc, fp == sp ? r13 : top.memory.Word(fp - kAbiHotspotSenderSlot).value_or(0), caller.fp});
   } else if (top.before.ends_with("\xc9") &&
              top.after.starts_with("\x41\x5d")) {  // leave; pop r13; mov rsp, rbx; jmp r13
-    callers.push_back({UnframedCaller(top, sp + kWordSize).pc, Register(top, kRbx), fp});
+    callers.push_back({UnframedCaller(top, sp + kWordSize).pc, top.Register(kRbx), fp});
   } else if (Holds(vm.capture.code_cache, r13) &&  // which compiled code may have left there
-             (Holds(vm.capture.interpreter, r13) || Register(top, kRbx) == sp ||
+             (Holds(vm.capture.interpreter, r13) || top.Register(kRbx) == sp ||
               top.memory.Word(sp - kWordSize) == r13)) {
-    callers.push_back({r13, Register(top, kRbx) - sp < kNearby ? Register(top, kRbx) : sp, fp});
+    callers.push_back({r13, top.Register(kRbx) - sp < kNearby ? top.Register(kRbx) : sp, fp});
   } else {
     // After a return from compiled code, r13 may still be as it was for the call, and there is no return address.
     AddCallersOfEntry(top, callers);
@@ -145,6 +142,8 @@ Callers CallersOfInterpreter(const Interrupted& top, const Vm& vm) {
   }
   return callers;
 }
+
+uint64_t PushedForNativeCall(const JavaFrame& /*frame*/, unwind::StackMemory& /*memory*/) { return 0; }
 
 uint64_t BytecodeOf(const JavaFrame& frame, unwind::StackMemory& memory, const Vm& vm,
                     const unwind::FrameRegisters* top) {

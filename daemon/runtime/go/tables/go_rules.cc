@@ -2,7 +2,7 @@
 #include <array>
 
 #include "daemon/reader/elf/known_stubs.h"
-#include "daemon/reader/elf/machine_code.h"
+#include "daemon/runtime/go/tables/frame_layout.h"
 #include "daemon/runtime/go/tables/go_table.h"
 
 namespace profd::runtime::go {
@@ -32,18 +32,13 @@ elf::UnwindRule::Kind GoRuleKind(const GoFunction& function, bool writes_stack_p
                                                     : elf::UnwindRule::Kind::kManaged;
 }
 
-// The first address at which the caller's frame pointer lies just below the return address.
-uint64_t FramePointerSavedFrom(const elf::ElfFile& file, const std::vector<GoValue>& depths) {
-  const auto first = std::ranges::find_if(depths, [](const GoValue& depth) { return depth.value > 0; });
-  if (first == depths.end()) return UINT64_MAX;
-  const uint64_t at = first->range.start;
-  const auto end_of_save = [&](uint64_t address) {
-    const std::optional<elf::Instruction> code = elf::DecodeInstruction(file.CodeAt(address), address);
-    const bool saves = code && code->saves[0].saved == arch::kFramePointer && code->saves[0].offset == first->value - 8;
-    return saves ? address + code->size : UINT64_MAX;
-  };
-  // Either the instruction that grows the frame saves it, or the next one does.
-  return end_of_save(at - arch::kInstructionAlignment) == at ? at : end_of_save(at);
+// To make up a call on a CPU with a link register, the runtime first pushes that register.
+void UndoInjectedCall(elf::UnwindRule& rule) {
+  rule.cfa_offset += arch::kStackAlignment;
+  for (elf::RegisterRule& saved : rule.registers) {
+    if (saved.kind == elf::RegisterRule::Kind::kAtCfaOffset) saved.offset -= arch::kStackAlignment;
+  }
+  rule.registers.push_back(elf::SavedBelowCfa(arch::kReturnColumn, arch::kStackAlignment));
 }
 
 }  // namespace
@@ -62,17 +57,22 @@ std::vector<elf::UnwindRow> GoTable::RowsAt(const GoFunction& function, uint64_t
   }
 
   std::vector<elf::UnwindRow> rows;
-  const uint64_t saved_from = FramePointerSavedFrom(*file_, depths);
+  const auto framed = std::ranges::find_if(depths, [](const GoValue& depth) { return depth.value > 0; });
+  const std::vector<GoSave> saves =
+      framed == depths.end() ? std::vector<GoSave>() : SavesInFrame(*file_, framed->range.start, framed->value);
   for (const GoValue& depth : depths) {
     if (depths.size() > kMaxGoRows && depth.range.end <= address) continue;
     if (depth.value < 0 || depth.value > kMaxGoFrameSize || rows.size() > kMaxGoRows) break;
-    elf::UnwindRule rule = elf::RuleForDepth(depth.value + arch::kCallPushes);
-    rule.kind = kind;
-    const uint64_t split =
-        depth.value == 0 ? depth.range.end : std::clamp(saved_from, depth.range.start, depth.range.end);
-    if (split > depth.range.start) rows.push_back({{depth.range.start, split}, rule});
-    rule.registers.push_back(elf::SavedBelowCfa(arch::kFramePointer, 16));
-    if (split < depth.range.end) rows.push_back({{split, depth.range.end}, rule});
+    for (uint64_t at = depth.range.start; at < depth.range.end; at = rows.back().range.end) {
+      elf::UnwindRow& row =
+          rows.emplace_back(elf::UnwindRow{{at, depth.range.end}, elf::RuleForDepth(depth.value + arch::kCallPushes)});
+      row.rule.kind = kind;
+      for (const GoSave& save : saves) {
+        if (save.from > at) row.range.end = std::min(row.range.end, save.from);
+        if (save.from <= at && depth.value > 0) elf::SetRegisterRule(row.rule, save.rule);
+      }
+      if (arch::kHasLinkRegister && kind == elf::UnwindRule::Kind::kSignalFrame) UndoInjectedCall(row.rule);
+    }
   }
   return rows;
 }

@@ -152,7 +152,7 @@ std::optional<GoFunction> GoTable::FunctionAt(uint64_t address) const {
   return function.range.Contains(address) ? std::optional(function) : std::nullopt;
 }
 
-// Pairs of varints: a zigzag change of the value, and the number of bytes for which it then holds.
+// Pairs of varints: a zigzag change of the value, and for how many of the smallest instruction it then holds.
 std::vector<GoValue> GoTable::Values(const GoFunction& function, uint32_t table) const {
   std::vector<GoValue> values;
   std::string_view bytes = table == 0 ? std::string_view() : elf::BytesFrom(values_, table);
@@ -161,7 +161,7 @@ std::vector<GoValue> GoTable::Values(const GoFunction& function, uint32_t table)
     const auto change = static_cast<uint32_t>(elf::TakeVarint(bytes));
     if (change == 0 && !values.empty()) break;
     value += (change & 1) != 0 ? ~(change >> 1) : change >> 1;
-    const uint64_t end = at + std::min(elf::TakeVarint(bytes), function.range.end - at);
+    const uint64_t end = at + std::min(elf::TakeVarint(bytes) * arch::kInstructionAlignment, function.range.end - at);
     values.push_back({{at, end}, static_cast<int32_t>(value)});
     at = end;
   }

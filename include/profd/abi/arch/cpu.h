@@ -3,4 +3,6 @@
 
 #if defined(__x86_64__) || defined(__TARGET_ARCH_x86)
 #include "profd/abi/arch/x86_64.h"
+#elif defined(__aarch64__) || defined(__TARGET_ARCH_arm64)
+#include "profd/abi/arch/aarch64.h"
 #endif

@@ -6,6 +6,7 @@ enum {
   kAbiFramePointer = 6,
   kAbiStackPointer = 7,
   kAbiProgramCounter = 16,
+  kAbiReturnColumn = kAbiProgramCounter,  // the link register, on a CPU that has one
   kAbiRegisters = 17,
 };
 

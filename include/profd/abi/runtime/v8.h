@@ -52,7 +52,7 @@ struct AbiV8Layout {
 
 // In a trailer's frame, `code` is the SharedFunctionInfo, or 0 for one of V8's built-in functions, and `position` is
 // the AbiV8CodePrint of the frame's program counter. A stub with no frame hides that of the innermost, so these are for
-// the word at the stack pointer.
+// the return address where a call leaves it.
 enum AbiV8Fact { kAbiV8TopWord, kAbiV8TopWordPrint };
 
 static inline __attribute__((always_inline)) __u64 AbiV8IsObject(__u64 word) { return word % 8 == 1; }
