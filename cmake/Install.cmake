@@ -2,7 +2,7 @@ set(manual_sources ${PROJECT_SOURCE_DIR}/packaging/man)
 file(GLOB manual_inputs CONFIGURE_DEPENDS ${manual_sources}/* config/profd.yaml)
 set(manuals man/man1/profctl.1.gz man/man5/profd.yaml.5.gz man/man8/profd.8.gz)
 add_custom_command(OUTPUT ${manuals}
-  COMMAND ${manual_sources}/build $<TARGET_FILE:profctl> man
+  COMMAND ${manual_sources}/build man ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:profctl>
   DEPENDS profctl ${manual_inputs}
   VERBATIM)
 add_custom_target(manuals ALL DEPENDS ${manuals})
@@ -17,7 +17,7 @@ if(PROFD_PORTABLE)
   endforeach()
   foreach(package libboost1.81-dev libcli11-dev libiberty-dev libprotozero-dev llvm-22-dev nlohmann-json3-dev
                   ${PROFD_HELD_PACKAGES})
-    file(REAL_PATH /usr/share/doc/${package}/copyright notice)
+    file(REAL_PATH ${CMAKE_SYSROOT}/usr/share/doc/${package}/copyright notice)
     install(FILES ${notice} DESTINATION ${CMAKE_INSTALL_DOCDIR}/licences RENAME ${package})
   endforeach()
 endif()

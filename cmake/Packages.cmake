@@ -11,6 +11,7 @@ and kernel work done on its behalf. It keeps its own history, and needs no serve
 and no recompiling. profctl shows the result as tables and flame graphs.")
 
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_ARCHITECTURE ${PROFD_DEB_ARCH})
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers, systemd | systemd-standalone-sysusers | systemd-sysusers")
@@ -22,6 +23,7 @@ set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${PROJECT_SOURCE_DIR}/packaging/debian/)
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+set(CPACK_RPM_PACKAGE_ARCHITECTURE ${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_RPM_PACKAGE_LICENSE "Apache-2.0 AND (BSD-2-Clause OR GPL-2.0-only) AND BSD-3-Clause AND BSL-1.0 AND MIT AND LGPL-2.1-or-later")
 set(CPACK_RPM_PACKAGE_VENDOR ${CPACK_PACKAGE_CONTACT})
 set(CPACK_RPM_PACKAGE_DESCRIPTION ${CPACK_PACKAGE_DESCRIPTION})
@@ -38,6 +40,11 @@ set(CPACK_RPM_SPEC_MORE_DEFINE "%global __provides_exclude_from ^/usr/lib/profd/
 set(CPACK_RPM_POST_INSTALL_SCRIPT_FILE ${PROJECT_SOURCE_DIR}/packaging/rpm/post)
 set(CPACK_RPM_PRE_UNINSTALL_SCRIPT_FILE ${PROJECT_SOURCE_DIR}/packaging/rpm/preun)
 set(CPACK_VERBATIM_VARIABLES ON)
+if(CMAKE_CROSSCOMPILING)
+  # dpkg-shlibdeps must ask the packages of the other CPU.
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CMAKE_SYSROOT}/usr/lib/${CMAKE_LIBRARY_ARCHITECTURE})
+  set(for_dpkg env DEB_HOST_ARCH=${PROFD_DEB_ARCH} DPKG_ADMINDIR=${CMAKE_SYSROOT}/var/lib/dpkg)
+endif()
 include(CPack)
 
 file(GLOB_RECURSE packaged_files CONFIGURE_DEPENDS config/* packaging/* systemd/*)
@@ -53,7 +60,7 @@ endfunction()
 set(PROFD_DEB profd_${PROJECT_VERSION}_${PROFD_DEB_ARCH}.deb)
 set(PROFD_RPM profd-${PROJECT_VERSION}-1.${CMAKE_SYSTEM_PROCESSOR}.rpm)
 set(PROFD_TARBALL profd-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR}.tar.gz)
-profd_package(deb ${PROFD_DEB} ${CMAKE_CPACK_COMMAND} -G DEB)
+profd_package(deb ${PROFD_DEB} ${for_dpkg} ${CMAKE_CPACK_COMMAND} -G DEB)
 profd_package(rpm ${PROFD_RPM} ${CMAKE_CPACK_COMMAND} -G RPM)
 profd_package(tarball ${PROFD_TARBALL} ${PROJECT_SOURCE_DIR}/packaging/make-tarball ${PROJECT_BINARY_DIR} ${PROFD_TARBALL})
 

@@ -43,6 +43,14 @@ test_packages=(
   busybox-static cpio kmod pahole procps qemu-system-x86 systemd "${guest_extras[@]}"
 )
 
+# Unpacked for the arm64 guest, beside the libraries of the build.
+arm64_test_packages=(
+  libbenchmark-dev libc6-dbg libfuse3-dev libgmock-dev libgtest-dev librapidcheck-dev libstd-rust-dev musl-dev
+  base-files bash binutils busybox-static coreutils curl dash diffutils dpkg e2fsprogs findutils grep gzip init-system-helpers kmod libc-bin
+  man-db mawk mount procps sed systemd tar util-linux
+  default-jre-headless nodejs python3 "libpython$python" "php$php-cli" "ruby$ruby"
+)
+
 # Tests start their own copies of these servers. Debian would also start them for good.
 server_packages=(debuginfod "php$php-fpm" postgresql prometheus redis-server)
 

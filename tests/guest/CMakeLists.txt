@@ -5,11 +5,14 @@ set_directory_properties(PROPERTIES EXCLUDE_FROM_ALL ON)
 # Tests find it as GuestModule("NAME"). It has BTF on 6.12 and none on 6.1, as Debian's headers have it.
 function(profd_guest_module name)
   set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c)
+  if(PROFD_DEB_ARCH STREQUAL arm64)
+    set(prefix arm64-)
+  endif()
   foreach(series 6.1 6.12)
     set(module ${PROJECT_BINARY_DIR}/tests/modules/${series}/${name}.ko)
     add_custom_command(
       OUTPUT ${module}
-      COMMAND ${PROJECT_SOURCE_DIR}/tests/guest/rig/build-module ${series} ${source} ${module}
+      COMMAND ${PROJECT_SOURCE_DIR}/tests/guest/rig/build-module ${prefix}${series} ${source} ${module}
       DEPENDS ${source}
       VERBATIM)
     list(APPEND modules ${module})

@@ -8,6 +8,9 @@ set(CMAKE_CXX_FLAGS_${build_type} "")
 set(CMAKE_EXE_LINKER_FLAGS "")
 set_directory_properties(PROPERTIES COMPILE_OPTIONS "" COMPILE_DEFINITIONS "" LINK_OPTIONS "")
 add_compile_options(-O2 -g -fomit-frame-pointer -Wall -Wextra $<$<BOOL:${PROFD_WERROR}>:-Werror>)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+  add_compile_options(-mbranch-protection=standard)  # which a CPU without pointer authentication ignores
+endif()
 include_directories(${CMAKE_CURRENT_SOURCE_DIR})
 
 # profd_workload(NAME SOURCE...): the target workload_NAME, which tests find as Workload("NAME").

@@ -83,7 +83,7 @@ FRAME int Catch(bool fail) {
 
 }  // namespace shapes
 
-FRAME void Hot() { asm volatile("xor %%eax, %%eax" ::: "eax"); }
+FRAME void Hot() { asm volatile("" : : "r"(0)); }
 
 int main(int argc, char** argv) {
   if (argc > 1 && std::string_view(argv[1]) == "orphan") {

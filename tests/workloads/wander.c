@@ -1,18 +1,21 @@
 // wander [ROUNDS]: the thread "wanderer" takes page faults and moves from CPU to CPU, while "neighbour" takes more.
+// Where there is a PMU, the wanderer also counts its own cycles.
 #include "truth.h"
 
+#include <linux/perf_event.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 static atomic_int finished;
 static pthread_t neighbour_thread;
 
 static inline __attribute__((always_inline)) void touch_new_pages(long count) {
-  volatile char* pages = mmap(NULL, count * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  for (long i = 0; i < count; i++) pages[i * 4096] = 1;
-  munmap((void*)pages, count * 4096);
+  volatile char* pages = mmap(NULL, count * getpagesize(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  for (long i = 0; i < count; i++) pages[i * getpagesize()] = 1;
+  munmap((void*)pages, count * getpagesize());
 }
 
 FRAME static void fault_often(void) { touch_new_pages(300); }
@@ -20,6 +23,8 @@ FRAME static void fault_seldom(void) { touch_new_pages(100); }
 
 static void* wanderer(void* rounds) {
   pthread_setname_np(pthread_self(), "wanderer");
+  struct perf_event_attr event = {.type = PERF_TYPE_HARDWARE, .size = sizeof event, .config = PERF_COUNT_HW_CPU_CYCLES};
+  int own_counter = (int)syscall(SYS_perf_event_open, &event, 0, -1, -1, 0);
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed)) abort();
   long moves = 0;
@@ -43,6 +48,8 @@ static void* wanderer(void* rounds) {
   struct rusage usage;
   getrusage(RUSAGE_THREAD, &usage);
   printf("faults %ld\nswitches %ld\n", usage.ru_minflt + usage.ru_majflt, usage.ru_nvcsw + usage.ru_nivcsw);
+  long long cycles = 0;
+  if (read(own_counter, &cycles, sizeof cycles) > 0) printf("cycles %lld\n", cycles);
   return NULL;
 }
 

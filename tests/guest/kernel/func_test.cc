@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "tests/guest/kernel/test_driver.h"
+#include "tests/support/machine.h"
 #include "tests/system/kernel/func_report.h"
 
 namespace profd::test {
@@ -52,7 +53,8 @@ TEST_F(KernelFunc, AFunctionWithBtfIsTimedByFentry) {
   // Debian's headers for 6.1 build modules without BTF, so a function of the core kernel stands in.
   constexpr int kCalls = 1000;
   const FuncReport report;
-  Child profctl(report.CommandFor("__x64_sys_sched_get_priority_max", {"--kernel", "--max-overhead", "0"}));
+  Child profctl(report.CommandFor(std::string(kSystemCallPrefix) + "sys_sched_get_priority_max",
+                                  {"--kernel", "--max-overhead", "0"}));
   ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
   for (int i = 0; i < kCalls; ++i) syscall(SYS_sched_get_priority_max, 0);
   ASSERT_TRUE(profctl.Stop().ok());
@@ -73,7 +75,8 @@ TEST_F(KernelFunc, AFunctionThatCannotBeProbedIsExplained) {
     return outcome.err;
   };
   EXPECT_THAT(error("vfs_raed"), testing::ContainsRegex("near matches: .*vfs_read"));
-  EXPECT_THAT(error("do_syscall_64"), testing::HasSubstr("does not let do_syscall_64 be traced"));
+  const std::string untraceable(kSystemCallHandler);
+  EXPECT_THAT(error(untraceable), testing::HasSubstr("does not let " + untraceable + " be traced"));
   EXPECT_THAT(RunCommand({ProfctlPath(), "func", "vfs_read", "-p", "2"}).err, testing::HasSubstr("use --kernel"));
 }
 

@@ -1,7 +1,12 @@
 // A driver that works in each of the ways that hide from other profilers, and measures its own CPU time.
 // Write "JOB AMOUNT" to /proc/test_driver: the write returns when the job is done. Reading gives "NAME VALUE" lines,
 // with times in microseconds.
+#ifdef CONFIG_X86
 #include <asm/tsc.h>
+#define DELAY_KHZ tsc_khz
+#else
+#define DELAY_KHZ (loops_per_jiffy * HZ / 1000)
+#endif
 #include <linux/completion.h>
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
@@ -30,8 +35,8 @@ static u64 runner_started_ns;
 static u64 ticked_ns;  // what timer ticks saw of the runners' time
 static u64 runner_ticked_ns;
 
-// __delay counts cycles of the time-stamp counter.
-static unsigned long loops_for_us(unsigned long us) { return tsc_khz * us / 1000; }
+// __delay counts cycles of the CPU's own clock.
+static unsigned long loops_for_us(unsigned long us) { return DELAY_KHZ * us / 1000; }
 
 static __always_inline void begin_running(void) {
   runner = current;

@@ -4,6 +4,7 @@
 #include "tests/guest/machine/known_stacks.h"
 #include "tests/support/daemon.h"
 #include "tests/support/guest.h"
+#include "tests/support/machine.h"
 
 namespace profd::test {
 namespace {
@@ -81,7 +82,7 @@ TEST_F(OddMachine, DoctorsSysctlsBringBackKernelNamesAndTheRate) {
   daemon.Start();
   EXPECT_THAT(daemon.Profctl({"status"}).out, testing::Not(HasSubstr("kptr_restrict")));
   const Child sleeper = daemon.cgroup().Start({"sleep", "600"});
-  EXPECT_TRUE(WaitUntil([&] { return daemon.Dump({"--type", "blocked"}).Under("do_syscall_64_[k]") > 0; }));
+  EXPECT_TRUE(WaitUntil([&] { return daemon.Dump({"--type", "blocked"}).Under(kSystemCallFrame) > 0; }));
 }
 
 int64_t NumberIn(const Outcome& report, const std::string& query) {

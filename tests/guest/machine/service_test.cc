@@ -7,6 +7,7 @@
 #include "tests/support/files.h"
 #include "tests/support/folded.h"
 #include "tests/support/guest.h"
+#include "tests/support/machine.h"
 #include "tests/support/manual.h"
 #include "tests/support/process.h"
 
@@ -62,7 +63,7 @@ void ExpectNamesInAnotherUsersProcess() {
   EXPECT_TRUE(WaitUntil([&] {
     profile = ParseFolded(OutputOf({"profctl", "dump", "--type", "wall", "--comm", "split", "--format", "folded"}));
     return profile.UnderPath({"start_thread", "worker", "through_libc", "callback_leaf"}) > 0 &&
-           profile.UnderPath({"main", "do_syscall_64_[k]", "futex_wait_[k]"}) > 0;
+           profile.UnderPath({"main", kSystemCallFrame, "futex_wait_[k]"}) > 0;
   })) << profile;
 }
 

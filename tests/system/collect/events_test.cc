@@ -5,6 +5,8 @@ namespace {
 
 using Events = Collecting;
 
+bool CountsCycles() { return ParseTruth(OutputOf({Workload("wander"), "1"})).contains("cycles"); }
+
 TEST_F(Events, CountersFollowAThreadFromCpuToCpu) {
   const Daemon daemon({.yaml = "counters: [page-faults, context-switches]"});
   const Truth truth = ParseTruth(daemon.cgroup().Run({Workload("wander"), "100"}).out);
@@ -37,7 +39,7 @@ TEST_F(Events, AHardwareEventWorksOrSaysWhyNot) {
   const TempDir dir;
   const Outcome outcome = RunCommand(
       {ProfctlPath(), "record", "-e", "cycles", "-o", dir.Path("out.pb.gz"), "--", Workload("split"), "0.2"});
-  if (Exists("/sys/bus/event_source/devices/cpu/events")) {
+  if (CountsCycles()) {
     EXPECT_TRUE(outcome.ok()) << outcome;
   } else {
     EXPECT_THAT(outcome.err, testing::HasSubstr("no hardware counter"));

@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "tests/support/daemon.h"
+#include "tests/support/machine.h"
 #include "tests/support/requirements.h"
 
 namespace profd::test {
@@ -19,6 +20,8 @@ inline bool ReachesEntry(const FoldedStack& stack) {
   if (stack.frames.size() < 2 || stack.Truncated()) return false;
   if (stack.frames.size() > 2 && stack.frames[2] == "__libc_start_main") return true;  // under a stripped _start
   const std::string& outermost = stack.frames[1];
+  if (kMuslJumpsFromEntry && outermost.starts_with("libc.so+") && stack.frames.size() > 2 && stack.frames[2] == "main")
+    return true;
   if (outermost.starts_with("[softirq: ")) return true;  // it interrupted the thread, and has a stack of its own
   return outermost.ends_with("_start") || outermost.ends_with("clone3") || outermost.ends_with("clone") ||
          outermost == "runtime.goexit";

@@ -90,8 +90,7 @@ TEST_F(Detours, RulesThatLeadToAStackThatIsNotCopiedAreNotBlamed) {
 
 TEST_F(Detours, AFiberOnItsThreadsStackEndsAtItsStart) {
   for (const char* program : {"detours", "detours_pointers"}) {
-    EXPECT_TRUE(
-        AlwaysCut(Take("fiber_on_own_stack", program), {"[truncated: unknown stack]", "__start_context", "inner"}));
+    EXPECT_TRUE(AlwaysCut(Take("fiber_on_own_stack", program), {"[truncated: unknown stack]", kFiberStart, "inner"}));
   }
 }
 
@@ -106,8 +105,7 @@ class Advice : public Detours {
 TEST_F(Advice, FramePointersReachTheStartOfADeepFiber) {
   EXPECT_TRUE(AlwaysCut(Take("deep_fiber"), {"[truncated: unknown stack]", "recurse_widely"}));
   ExpectAdvised("-fno-omit-frame-pointer");
-  EXPECT_TRUE(
-      AlwaysCut(Take("deep_fiber", "detours_pointers"), {"[truncated: unknown stack]", "__start_context", "wide"}));
+  EXPECT_TRUE(AlwaysCut(Take("deep_fiber", "detours_pointers"), {"[truncated: unknown stack]", kFiberStart, "wide"}));
 }
 
 TEST_F(Advice, UnwindTablesCompleteAStackThatHadNone) {

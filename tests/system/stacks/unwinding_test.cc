@@ -37,7 +37,7 @@ TEST_F(Unwinding, TheVdsoIsUnwound) {
   const Folded profile = Shape("vdso");
   EXPECT_TRUE(AlwaysThrough(profile, {"main", "read_clock"}));
   // The C library's function calls the vDSO's.
-  const auto in_vdso = [](const FoldedStack& stack) { return HasChain(stack, {"clock_gettime", "clock_gettime"}); };
+  const auto in_vdso = [](const FoldedStack& stack) { return HasChain(stack, {"clock_gettime", kVdsoClock}); };
   EXPECT_GT(profile.Share(in_vdso), 0.3) << profile;
 }
 
@@ -59,17 +59,17 @@ TEST_F(Unwinding, SoAreEveryLinkersPltStubs) {
 
 TEST_F(Unwinding, ASignalHandlerShowsWhatItInterrupted) {
   EXPECT_TRUE(AlwaysThrough(Shape("signal"),
-                            {"take_signal", "interrupted", "__restore_rt", "handler", "outer", "inner", "spin"}));
+                            {"take_signal", "interrupted", kSignalReturn, "handler", "outer", "inner", "spin"}));
 }
 
 TEST_F(Unwinding, SoDoesOneOnASignalStack) {
   EXPECT_TRUE(AlwaysThrough(Shape("signal-stack"),
-                            {"take_signal", "interrupted", "__restore_rt", "handler", "outer", "inner", "spin"}));
+                            {"take_signal", "interrupted", kSignalReturn, "handler", "outer", "inner", "spin"}));
 }
 
 TEST_F(Unwinding, SoDoesOneInsideAnother) {
-  EXPECT_TRUE(AlwaysThrough(Shape("nested-signal"), {"__restore_rt", "handler", "outer", "inner", "spin"},
-                            {"interrupted", "__restore_rt", "nesting_handler", "__restore_rt"}));
+  EXPECT_TRUE(AlwaysThrough(Shape("nested-signal"), {kSignalReturn, "handler", "outer", "inner", "spin"},
+                            {"interrupted", kSignalReturn, "nesting_handler", kSignalReturn}));
 }
 
 TEST_F(Unwinding, BothSidesOfAVforkAreComplete) {
@@ -128,7 +128,7 @@ TEST_F(SmallCap, WithoutThemItSaysWhyItIsCutAndStatusGivesTheFix) {
 TEST_F(Unwinding, AFiberIsNotPassedOffAsAWholeThread) {
   const Folded spinning = Shape("fiber").Where([](const FoldedStack& stack) { return stack.Has("spin"); });
   const auto cut_at_its_start = [](const FoldedStack& stack) {
-    return HasChain(stack, {"[truncated: unknown stack]", "__start_context", "fiber_start", "outer", "inner", "spin"});
+    return HasChain(stack, {"[truncated: unknown stack]", kFiberStart, "fiber_start", "outer", "inner", "spin"});
   };
   EXPECT_EQ(spinning.Share(cut_at_its_start), 1) << spinning;
 }

@@ -28,7 +28,7 @@ FRAME void handle(void) {
   total += wall_us() - start;
 }
 
-FRAME void handle_other(void) { __asm__ volatile("xor %%eax, %%eax" ::: "eax"); }
+FRAME void handle_other(void) { __asm__ volatile("" : : "r"(0)); }
 
 static void serve(void) {
   while (started++ < kCalls) {

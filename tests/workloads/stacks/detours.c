@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <ucontext.h>
 
+#include "machine_code.h"
+
 enum { kSpinUs = 60000, kKiB = 1024 };
 #define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 #define THEN(call) \
@@ -66,11 +68,7 @@ FRAME static void probed(void) {
 
 // The kernel emulates the first one's first instruction, and steps a copy of the second's.
 void pushes_first(void), moves_first(void);
-__asm__(
-    ".type pushes_first, @function\n pushes_first: .cfi_startproc\n push %rbx\n .cfi_def_cfa_offset 16\n"
-    "pop %rbx\n .cfi_def_cfa_offset 8\n ret\n .cfi_endproc\n .size pushes_first, . - pushes_first\n"
-    ".type moves_first, @function\n moves_first: .cfi_startproc\n sub $24, %rsp\n .cfi_def_cfa_offset 32\n"
-    "add $24, %rsp\n .cfi_def_cfa_offset 8\n ret\n .cfi_endproc\n .size moves_first, . - moves_first\n");
+__asm__(DESCRIBED("pushes_first", EMULATED_FIRST) DESCRIBED("moves_first", STEPPED_FIRST));
 FRAME static void call_often(void) {
   for (long start = cpu_us(); cpu_us() - start < 4L * kSpinUs;) {
     for (int i = 0; i < 100; i++) pushes_first(), moves_first();
@@ -85,40 +83,35 @@ FRAME static void probed_often(void) {
 // Generated code.
 
 static void (*generated)(Callback);
-static void generate(const unsigned char* code, size_t size) {
+static void generate(const Code* code, size_t size) {
   generated = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   memcpy(generated, code, size);
+  __builtin___clear_cache((char*)generated, (char*)generated + size);
   mprotect(generated, size, PROT_READ | PROT_EXEC);
 }
 
 FRAME static void evaluate(void) { THEN(generated(inner)); }
 FRAME static void stub(void) {
-  // sub rsp, 8; call rdi; add rsp, 8; ret
-  static const unsigned char kCode[] = {0x48, 0x83, 0xec, 8, 0xff, 0xd7, 0x48, 0x83, 0xc4, 8, 0xc3};
+  static const Code kCode[] = {FRAMELESS_CALL};
   generate(kCode, sizeof kCode);
   generated(evaluate);
   THEN(wait_for_line());
 }
 
-FRAME static void call_generated(void) { THEN(generated(NULL)); }
-static void run_generated(const unsigned char* code, size_t size) {
+// The argument looks like a return address.
+FRAME static void call_generated(void) { THEN(generated((Callback)((char*)inner + 4))); }
+static void run_generated(const Code* code, size_t size) {
   generate(code, size);
   for (long start = cpu_us(); cpu_us() - start < kSpinUs;) call_generated();
   THEN(wait_for_line());
 }
 static void frameless_leaf(void) {
-  // mov [rsp - 8], rdi; mov ecx, 1 << 20; again: dec ecx; jnz again; ret
-  static const unsigned char kCode[] = {0x48, 0x89, 0x7c, 0x24, 0xf8, 0xb9, 0, 0, 16, 0, 0xff, 0xc9, 0x75, 0xfc, 0xc3};
+  static const Code kCode[] = {FRAMELESS_LOOP};
   run_generated(kCode, sizeof kCode);
 }
 static void stale_return(void) {
-  // push rbp; mov rbp, rsp; mov rax, inner + 1; push rax; push rax; mov ecx, 1 << 20; again: dec ecx; jnz again; leave;
-  // ret
-  unsigned char code[] = {0x55, 0x48, 0x89, 0xe5, 0x48, 0xb8, 0, 0,    0,    0,    0,    0,    0,   0,
-                          0x50, 0x50, 0xb9, 0,    0,    16,   0, 0xff, 0xc9, 0x75, 0xfc, 0xc9, 0xc3};
-  const char* into_inner = (char*)inner + 1;
-  memcpy(code + 6, (const void*)&into_inner, sizeof into_inner);
-  run_generated(code, sizeof code);
+  static const Code kCode[] = {LOOP_UNDER_ARGUMENT};
+  run_generated(kCode, sizeof kCode);
 }
 
 // Other stacks.
@@ -127,13 +120,7 @@ static void stale_return(void) {
 void on_stack(Callback function, void* top);
 // The same, with the way back in a word on the new stack, as when OCaml calls C.
 void on_linked_stack(Callback function, void* top);
-__asm__(
-    ".type on_stack, @function\n on_stack: .cfi_startproc\n push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset rbp, -16\n"
-    "mov %rsp, %rbp\n .cfi_def_cfa_register rbp\n mov %rsi, %rsp\n call *%rdi\n leave\n .cfi_def_cfa rsp, 8\n ret\n"
-    ".cfi_endproc\n .size on_stack, . - on_stack\n"
-    ".type on_linked_stack, @function\n on_linked_stack: .cfi_startproc\n mov %rsp, -16(%rsi)\n lea -16(%rsi), %rsp\n"
-    ".cfi_escape 0x0f, 5, 0x77, 0, 0x06, 0x23, 8\n"  // the CFA is [rsp] + 8
-    "call *%rdi\n pop %rsp\n .cfi_def_cfa rsp, 8\n ret\n .cfi_endproc\n .size on_linked_stack, . - on_linked_stack\n");
+__asm__(DESCRIBED("on_stack", ON_STACK) DESCRIBED("on_linked_stack", ON_LINKED_STACK));
 
 static _Alignas(16) char heap_stack[256 * kKiB];
 static char* free_end_of_own_stack;
@@ -179,14 +166,13 @@ static void fiber_on_own_stack(void) {
 
 // Assembly that moves the stack pointer in a way that cannot be worked out, and says so rightly, wrongly or not at all.
 
-#define ASSEMBLY(name, begin, moved, end)                                                                   \
-  void name(Callback function);                                                                             \
-  __asm__(".type " #name ", @function\n" #name ": " begin "\n mov $24, %eax\n sub %rax, %rsp\n" moved       \
-          "\n movq $1, 8(%rsp)\n call *%rdi\n add $24, %rsp\n ret\n" end "\n .size " #name ", . - " #name); \
+#define ASSEMBLY(name, kind, rules)           \
+  void name(Callback function);               \
+  __asm__(kind(#name, OBSCURE_FRAME(rules))); \
   FRAME static void call_##name(void) { THEN(name(inner)); }
-ASSEMBLY(right_cfi, ".cfi_startproc", ".cfi_def_cfa_offset 32", ".cfi_endproc")
-ASSEMBLY(wrong_cfi, ".cfi_startproc", ".cfi_def_cfa_offset 16", ".cfi_endproc")
-ASSEMBLY(no_cfi, "", "", "")
+ASSEMBLY(right_cfi, DESCRIBED, RIGHT_RULES)
+ASSEMBLY(wrong_cfi, DESCRIBED, WRONG_RULES)
+ASSEMBLY(no_cfi, FUNCTION, "")
 
 // Without tables, nothing shows what the frame of an interpreter's handler is.
 FRAME static void interpret(const int* program) {
@@ -200,8 +186,7 @@ stop:
 }
 FRAME static void interpreter(void) { THEN(interpret((const int[]){0, 1})); }
 
-#define MODE(function) \
-  { #function, function }
+#define MODE(function) {#function, function}
 static const struct {
   const char* name;
   Callback run;

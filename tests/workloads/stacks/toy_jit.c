@@ -18,18 +18,12 @@
 #include <sys/stat.h>
 
 #include "crowd.h"
+#include "machine_code.h"
 
 typedef void (*Callback)(void);
 typedef void (*Generated)(Callback);
 
-enum { kSlot = 64 };
-// push rbp; mov rbp, rsp; call rdi; pop rbp; ret
-static const unsigned char kCode[] = {0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3};
-// push rbp; mov rbp, rsp; mov ecx, 1 << 26; again: call kSlot; dec ecx; jnz again; pop rbp; ret
-static const unsigned char kLoop[] = {0x55,       0x48, 0x89, 0xe5, 0xb9, 0,    0,    0,    4,    0xe8,
-                                      kSlot - 14, 0,    0,    0,    0xff, 0xc9, 0x75, 0xf7, 0x5d, 0xc3};
-// push rbp; mov rbp, rsp; pop rbp; ret
-static const unsigned char kEmpty[] = {0x55, 0x48, 0x89, 0xe5, 0x5d, 0xc3};
+static const Code kCode[] = {FRAMED_CALL}, kLoop[] = {FRAMED_LOOP}, kEmpty[] = {FRAMED_NOTHING};
 static bool tiny;
 static unsigned char* code;
 static long spin_us = 80000;
@@ -61,6 +55,7 @@ static void generate(unsigned char* page) {
   mprotect(code, kPageSize, PROT_READ | PROT_WRITE);
   memcpy(code, tiny ? kLoop : kCode, tiny ? sizeof kLoop : sizeof kCode);
   memcpy(code + kSlot, tiny ? kEmpty : kCode, tiny ? sizeof kEmpty : sizeof kCode);
+  __builtin___clear_cache((char*)code, (char*)code + kPageSize);
   mprotect(code, kPageSize, PROT_READ | PROT_EXEC);
 }
 
