@@ -41,9 +41,7 @@ struct PathWalk {
   bool in_scope;
 };
 
-static __always_inline struct cgroup* cgroup_of(struct task_struct* task) {
-  return BPF_CORE_READ(task, cgroups, dfl_cgrp);
-}
+static __always_inline struct cgroup* cgroup_of(struct task_struct* task) { return task->cgroups->dfl_cgrp; }
 static __always_inline u64 cgroup_id(struct cgroup* cgroup) { return BPF_CORE_READ(cgroup, kn, id); }
 
 static __always_inline struct cgroup* cgroup_ancestor(struct cgroup* cgroup, u32 level) {
@@ -77,16 +75,15 @@ static long append_cgroup_name(u32 level, struct PathWalk* walk) {
 }
 
 // Whether the cgroup is under a configured one. With `send`, also makes sure that the daemon has its path.
-VERIFIED_ONCE int look_up_cgroup(u64 address, u64 hierarchy, u32 scratch_slot, int send) {
-  struct cgroup* cgroup = (struct cgroup*)address;
-  u64 id = cgroup_id(cgroup) ^ hierarchy;
+VERIFIED_ONCE int look_up_cgroup(u64 address, u64 id, u32 scratch_slot, int send) {
   struct KnownCgroup* known = bpf_map_lookup_elem(&known_cgroups, &id);
   if (known && (!send || (known->sent && known->epoch == control.cgroup_epoch))) return known->in_scope;
 
   struct Scratch* scratch = scratch_at(scratch_slot);
   if (!scratch) return false;
   struct AbiCgroup* record = &scratch->cgroup;
-  struct PathWalk walk = {.leaf = cgroup, .record = record, .hierarchy = hierarchy};
+  struct cgroup* cgroup = (struct cgroup*)address;
+  struct PathWalk walk = {.leaf = cgroup, .record = record, .hierarchy = cgroup_id(cgroup) ^ id};
   bpf_loop(min_u64(BPF_CORE_READ(cgroup, level) + 1, kMaxCgroupDepth), append_cgroup_name, &walk, 0);
   struct KnownCgroup learnt = {.epoch = control.cgroup_epoch, .in_scope = walk.in_scope};
   if (send) {
@@ -102,18 +99,20 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u64 hierarchy, u32 scratch_slot, i
 }
 
 static __always_inline bool cgroup_in_scope(struct cgroup* cgroup, struct Scratch* scratch) {
-  return look_up_cgroup((u64)cgroup, 0, scratch->slot, false);
+  return look_up_cgroup(address_of(cgroup), cgroup_id(cgroup), scratch->slot, false);
 }
 
-// The id by which records refer to a cgroup.
-static __always_inline u64 announce_cgroup(struct cgroup* cgroup, struct Scratch* scratch) {
-  look_up_cgroup((u64)cgroup, 0, scratch->slot, true);
-  return cgroup_id(cgroup);
+// The id by which records refer to a task's cgroup.
+static __always_inline u64 announce_cgroup_of(struct task_struct* task, struct Scratch* scratch) {
+  struct cgroup* cgroup = cgroup_of(task);
+  u64 id = cgroup->kn->id;
+  look_up_cgroup(address_of(cgroup), id, scratch->slot, true);
+  return id;
 }
 
-// The same for one that may be of cgroup v1, where each hierarchy numbers its own. That of v2 is hierarchy 0.
+// The same for any cgroup. In v1 each hierarchy numbers its own, and that of v2 is hierarchy 0.
 static __always_inline u64 announce_any_cgroup(struct cgroup* cgroup, struct Scratch* scratch) {
-  u64 hierarchy = (u64)BPF_CORE_READ(cgroup, root, hierarchy_id) << 48;
-  look_up_cgroup((u64)cgroup, hierarchy, scratch->slot, true);
-  return cgroup_id(cgroup) ^ hierarchy;
+  u64 id = cgroup_id(cgroup) ^ (u64)BPF_CORE_READ(cgroup, root, hierarchy_id) << 48;
+  look_up_cgroup((u64)cgroup, id, scratch->slot, true);
+  return id;
 }

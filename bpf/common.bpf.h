@@ -20,6 +20,7 @@
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_DEAD 0x80
 #define TASK_NOLOAD 0x400
+#define FIRST_PID_NAMESPACE 0xeffffffcU  // its inode number
 
 #ifndef WITH_RUNTIMES
 #define WITH_RUNTIMES false
@@ -152,6 +153,13 @@ static __always_inline bool spill(void* map, u64 key, void* record) {
   if (bpf_map_update_elem(map, &key, record, BPF_ANY)) return false;
   __sync_fetch_and_add(&counts.spilled, 1);
   return true;
+}
+
+// The verifier allows next to nothing on a pointer, and takes the result of this instruction for a number.
+static __always_inline u64 address_of(const void* pointer) {
+  u64 address = (u64)pointer;
+  asm volatile("%0 = le64 %0" : "+r"(address));
+  return address;
 }
 
 static __always_inline bool is_kernel_thread(struct task_struct* task) { return task->flags & PF_KTHREAD; }

@@ -9,8 +9,34 @@ struct {
   __type(value, struct AbiHandlerTime);
 } handler_times SEC(".maps");
 
-// The vector, or -1. A softirq can be preempted on a real-time kernel, hence the check of the task.
+struct thread_info___counted {
+  u64 preempt_count;
+} __attribute__((preserve_access_index));
+
+struct task_struct___queued {
+  struct thread_info___counted thread_info;
+  struct {
+    struct cfs_rq___queued {
+      struct rq* rq;
+    } __attribute__((preserve_access_index)) * cfs_rq;
+  } __attribute__((preserve_access_index)) se;
+} __attribute__((preserve_access_index));
+
+// The kernel's own word on what this CPU is doing. It is with the thread, or a per-CPU variable as the run queue is.
+VERIFIED_ONCE u32 read_preempt_count(void) {
+  struct task_struct___queued* current = (void*)bpf_get_current_task_btf();
+  if (bpf_core_field_exists(current->thread_info.preempt_count)) return current->thread_info.preempt_count;
+  u32 count = 0;
+  if (bpf_core_field_exists(struct cfs_rq___queued, rq)) {
+    bpf_probe_read_kernel(&count, sizeof(count), (void*)address_of(current->se.cfs_rq->rq) + settings.queue_to_count);
+  }
+  return count;
+}
+
+// The vector, kAbiSomeSoftirq, or -1. A softirq can be preempted on a real-time kernel, hence the check of the task.
 static __always_inline s32 current_softirq(struct AbiCpu* cpu) {
+  enum { kServingSoftirq = 1 << 8 };
+  if (!settings.softirq_hooks) return read_preempt_count() & kServingSoftirq ? kAbiSomeSoftirq : -1;
   return cpu->softirq_task == bpf_get_current_task() ? cpu->softirq : -1;
 }
 
@@ -42,13 +68,9 @@ static __always_inline bool stack_has_interrupt(struct Scratch* scratch) {
 static __noinline bool in_interrupt(void* context, struct task_struct* current, struct Scratch* scratch) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu || cpu->handler || current_softirq(cpu) >= 0 || current->pid == 0) return true;
-  // An interrupt of kernel mode moves to a stack of its own. Going through memory makes numbers of the pointers.
-  struct Cursor* place = &scratch->cursor;
-  ONCE(place->address) = (u64)context;
-  ONCE(place->limit) = (u64)user_registers(current);
-  if (ONCE(place->address) < (u64)BPF_CORE_READ(current, stack) || ONCE(place->address) > ONCE(place->limit)) {
-    return true;
-  }
+  // An interrupt of kernel mode moves to a stack of its own.
+  u64 here = address_of(context);
+  if (here < address_of(current->stack) || here > address_of(user_registers(current))) return true;
   if (is_kernel_thread(current) || is_in_system_call(user_registers(current))) return false;
   // From user mode, an interrupt and a page fault look alike.
   if (!settings.interrupt_entries[0].size) return true;
@@ -63,6 +85,7 @@ static __always_inline bool interrupt_in_scope(struct task_struct* current, stru
   return settings.scope_kind == kAbiScopeCgroups && settings.scope_kernel_threads && is_kernel_thread(current);
 }
 
+// Only where the count cannot be read, or stacks have no names to tell the vector by.
 SEC("tp_btf/softirq_entry")
 int BPF_PROG(on_softirq_entry, unsigned int vector) {
   struct AbiCpu* cpu = this_cpu();
@@ -83,7 +106,7 @@ SEC("tp_btf/irq_handler_entry")
 int BPF_PROG(on_handler_entry, int irq, struct irqaction* action) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu || (kUntimedHandlers != 0 && action->flags & kUntimedHandlers)) return 0;
-  cpu->handler = (u64)BPF_CORE_READ(action, handler);
+  cpu->handler = address_of(action->handler);
   cpu->handler_began = bpf_ktime_get_ns();
   return 0;
 }

@@ -88,7 +88,7 @@ static __noinline u64 find_origin(void* context, struct Origin* origin, struct S
     origin->followed = true;
     origin->cause.kind = kAbiCauseProcess;
     origin->cause.pid = pid;
-    origin->cause.cgroup = announce_cgroup(cgroup_of(current), scratch);
+    origin->cause.cgroup = announce_cgroup_of(current, scratch);
     read_process_name(current, origin->cause.process);
   }
   return pid ? pid : -current->tgid;
@@ -109,7 +109,7 @@ static __noinline void note_submission(void* context, u64 address, u64 function,
   struct Item* item = bpf_map_lookup_elem(&items, &address);
   struct AbiCpu* cpu = this_cpu();
   if (item && item->function == function && item->armed && how != kTimerStarted && cpu &&
-      current_softirq(cpu) == TIMER_SOFTIRQ) {
+      current_softirq(cpu) >= 0) {
     item->armed = false;
     item->queued = true;
     return;
@@ -146,13 +146,7 @@ static __noinline void note_submission(void* context, u64 address, u64 function,
 // INIT_WORK leaves a pool id of all ones, which covers these bits in every layout. Such an item is new, even if it
 // has the address of one that was freed.
 static __always_inline bool has_never_run(struct work_struct* work) {
-  return (BPF_CORE_READ(work, data.counter) >> 21 & 0x7fff) == 0x7fff;
-}
-
-static __always_inline u64 address_of(void* pointer) {
-  u64 address;
-  bpf_probe_read_kernel(&address, sizeof(address), &pointer);
-  return address;
+  return (work->data.counter >> 21 & 0x7fff) == 0x7fff;
 }
 
 // Queueing an item that is already pending reaches no tracepoint, and writers that take turns on a loop device can hide
@@ -210,13 +204,13 @@ int BPF_PROG(on_queue_work, int requested_cpu, struct pool_workqueue* pool, stru
     u64 address = address_of(work);
     bpf_map_update_elem(&loop_items, &client, &address, BPF_ANY);
   }
-  note_submission(ctx, address_of(work), (u64)BPF_CORE_READ(work, func), has_never_run(work) ? kQueuedFresh : kQueued);
+  note_submission(ctx, address_of(work), address_of(work->func), has_never_run(work) ? kQueuedFresh : kQueued);
   return 0;
 }
 
 SEC("tp_btf/sched_kthread_work_queue_work")
 int BPF_PROG(on_queue_kthread_work, struct kthread_worker* worker, struct kthread_work* work) {
-  note_submission(ctx, address_of(work), (u64)BPF_CORE_READ(work, func),
+  note_submission(ctx, address_of(work), address_of(work->func),
                   BPF_CORE_READ(work, worker) ? kQueued : kQueuedFresh);
   return 0;
 }
@@ -245,7 +239,7 @@ static __noinline void find_writeback_origin(u64 item, struct Origin* origin) {
   struct Scratch* scratch = take_scratch();
   if (!scratch) return;
   if (settings.scope_kind == kAbiScopeMachine || cgroup_in_scope(cgroup, scratch)) {
-    origin->cause = (struct AbiCause){.kind = kAbiCauseCgroup, .cgroup = announce_cgroup(cgroup, scratch)};
+    origin->cause = (struct AbiCause){.kind = kAbiCauseCgroup, .cgroup = announce_any_cgroup(cgroup, scratch)};
     origin->followed = true;
   }
   release_scratch(scratch);
@@ -287,7 +281,7 @@ static __always_inline void end_work(u64 address) {
 
 SEC("tp_btf/workqueue_execute_start")
 int BPF_PROG(on_work_start, struct work_struct* work) {
-  begin_work(address_of(work), (u64)BPF_CORE_READ(work, func));
+  begin_work(address_of(work), address_of(work->func));
   return 0;
 }
 
@@ -299,7 +293,7 @@ int BPF_PROG(on_work_end, struct work_struct* work) {
 
 SEC("tp_btf/sched_kthread_work_execute_start")
 int BPF_PROG(on_kthread_work_start, struct kthread_work* work) {
-  begin_work(address_of(work), (u64)BPF_CORE_READ(work, func));
+  begin_work(address_of(work), address_of(work->func));
   return 0;
 }
 

@@ -6,7 +6,7 @@
 
 static __always_inline struct Thread* track_thread(struct task_struct* task) {
   counters_of(task, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  struct Thread* thread = bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  struct Thread* thread = create_thread(task);
   if (!thread) count_loss(kAbiThreadUntracked);
   return thread;
 }
@@ -26,8 +26,16 @@ static __always_inline void catch_up_with_state(struct task_struct* task, struct
   }
 }
 
+// Only now can no sweep be looking at the thread.
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_task_free, struct task_struct* task) {
+  vacate_slot(task, /*only_dead=*/false);
+  return 0;
+}
+
 SEC("tp_btf/task_newtask")
 int BPF_PROG(on_fork, struct task_struct* child) {
+  vacate_slot(child, /*only_dead=*/true);  // the kernel skips a hook that is already running on the CPU
   struct task_struct* current = bpf_get_current_task_btf();
   struct Thread* parent = thread_of(current);
   bool followed = parent && parent->following == kFollowed;
@@ -104,9 +112,10 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_thread_exit, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
   if (!thread || !thread->span) return 0;
-  // In a storm of brief threads, the room is for their last reports.
-  bool brief = span_runtime(task, thread) < kBriefLife;
-  struct Scratch* scratch = brief && ring_used() > settings.ring_size / 4 ? NULL : take_scratch();
+  // A brief thread's time can wait for the next sweep. A recording has none, but in a storm the room is for last reports.
+  bool can_wait = span_runtime(task, thread) < kBriefLife &&
+                  (settings.scope_kind != kAbiScopeProcess || ring_used() > settings.ring_size / 4);
+  struct Scratch* scratch = can_wait ? NULL : take_scratch();
   if (!scratch) return 0;
   if (settings.counter_count) credit_counters(task);
   send_totals(task, thread, scratch, bpf_ktime_get_ns(), 0);

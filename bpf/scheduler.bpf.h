@@ -6,6 +6,7 @@
 #include "kernel_work.bpf.h"
 #include "quota.bpf.h"
 #include "spans.bpf.h"
+#include "wait_stack.bpf.h"
 
 enum { kEarlyWakeReach = 1000000 };
 
@@ -18,7 +19,6 @@ static __noinline void review_scope_at_switch(struct task_struct* task, struct T
 
 // At the last switch, and not at the exit tracepoint, so that tearing the process down is counted.
 static __noinline void end_life(struct task_struct* task, struct Thread* thread, u64 now) {
-  thread->dead = true;
   thread->wait.ended = 0;
   struct Scratch* scratch = take_scratch();
   if (!scratch) return;
@@ -69,8 +69,9 @@ static __always_inline u64 leave_cpu(struct task_struct* task, bool preempted, u
   if (!thread) return kAbiRivalOutsideScope;
   if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
   u64 span = thread->span;
-  if (!span) return kAbiRivalOutsideScope;
   u32 state = preempted ? 0 : task->__state;
+  if (state & TASK_DEAD) thread->dead = true;
+  if (!span) return kAbiRivalOutsideScope;
   if (state & TASK_DEAD) {
     end_life(task, thread, now);
     return span;
@@ -80,7 +81,7 @@ static __always_inline u64 leave_cpu(struct task_struct* task, bool preempted, u
   return span;
 }
 
-static __always_inline void arrive_on_cpu(struct task_struct* task, u64 rival, u64 now) {
+static __always_inline void arrive_on_cpu(void* context, struct task_struct* task, u64 rival, u64 now) {
   struct Thread* thread = thread_of(task);
   if (!thread) return;
   if (changed_cgroup(task, thread)) review_scope_at_switch(task, thread, now);
@@ -96,14 +97,14 @@ static __always_inline void arrive_on_cpu(struct task_struct* task, u64 rival, u
   count_delay(cpu, delay);
   if (!settings.wait_stacks) return;
 
-  cpu->rival = rival;
   if (thread->marked_wait == thread->wait.began) {
     end_marked_wait(task, thread);
-    cpu->wait_to_record = !thread->stack_sent;
-  } else {
-    cpu->wait_to_record = thread->blocked_chosen ||
-                          (is_candidate(&thread->runnable_sieve, delay) && choose_candidate(task, thread, delay, now));
+    if (thread->stack_sent) return;
+  } else if (!thread->blocked_chosen &&
+             !(is_candidate(&thread->runnable_sieve, delay) && choose_candidate(task, thread, delay, now))) {
+    return;
   }
+  ask_for_stack(context, cpu, rival);
 }
 
 SEC("tp_btf/sched_switch")
@@ -111,7 +112,7 @@ int BPF_PROG(on_switch, bool preempted, struct task_struct* prev, struct task_st
   u64 now = bpf_ktime_get_ns();
   if (settings.counter_count) credit_counters(prev);
   u64 rival = prev->pid ? leave_cpu(prev, preempted, now) : 0;
-  if (next->pid) arrive_on_cpu(next, rival, now);
+  if (next->pid) arrive_on_cpu(ctx, next, rival, now);
   return 0;
 }
 
@@ -163,52 +164,4 @@ int BPF_PROG(on_waking, struct task_struct* task) {
     record_waker(ctx, thread, now);
   }
   return 0;
-}
-
-static __always_inline void start_wait_record(struct task_struct* task, struct Thread* thread,
-                                              struct Scratch* scratch) {
-  struct AbiStack* record = start_record(kAbiWait, task, thread, scratch, bpf_ktime_get_ns());
-  record->wait = thread->wait;
-  record->task_state = thread->task_state & ~kStateInIowait;
-  if (thread->task_state & kStateInIowait) record->flags |= kAbiInIowait;
-  if (thread->blocked_chosen) record->flags |= kAbiBlockedChosen;
-  if (thread->marked_wait == thread->wait.began) record->flags |= kAbiSpansSweep;
-  describe_work(task, &record->work);
-}
-
-static __noinline void record_ended_wait(void* context, u64 rival) {
-  struct task_struct* task = bpf_get_current_task_btf();
-  struct Thread* thread = thread_of(task);
-  struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
-  if (!scratch) return;
-  start_wait_record(task, thread, scratch);
-  scratch->stack.subject = rival;
-  find_throttling(task, &scratch->stack.wait, 0, scratch);
-  take_kernel_stack(context, scratch);
-  if (!send_own_record(task, scratch)) count_loss(kAbiWaitStackLost);
-  release_scratch(scratch);
-}
-
-// Only after the switch is the incoming thread's user memory mapped.
-static __always_inline int after_switch(void* context) {
-  struct AbiCpu* cpu = this_cpu();
-  if (!cpu || !cpu->wait_to_record) return 0;
-  cpu->wait_to_record = 0;
-  record_ended_wait(context, cpu->rival);
-  return 0;
-}
-
-HAS_SUCCESSOR(on_resume);
-SEC("tp_btf/sched_exit_tp")
-int on_resume(void* context) {
-  HAND_OVER(on_resume, context);
-  return after_switch(context);
-}
-
-// For kernels before 6.16, on finish_task_switch.
-HAS_SUCCESSOR(on_resume_probe);
-SEC("kprobe")
-int on_resume_probe(struct pt_regs* context) {
-  HAND_OVER(on_resume_probe, context);
-  return after_switch(context);
 }

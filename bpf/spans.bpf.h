@@ -27,8 +27,9 @@ static __always_inline struct AbiUsage usage_of(struct task_struct* task) {
 
 // The thread starts out as running. Those outside our pid namespace get no span: no sweep would find them.
 static __noinline void begin_span(struct task_struct* task, struct Thread* thread, u64 now) {
-  thread->pid = visible_pid(task);
-  thread->tid = visible_tid(task);
+  bool sees_all = settings.pid_namespace == FIRST_PID_NAMESPACE;
+  thread->pid = sees_all ? task->tgid : visible_pid(task);
+  thread->tid = sees_all ? task->pid : visible_tid(task);
   if (thread->tid == 0) return;
   if (!thread->invocation) learn_program(task, thread, 0);
   thread->span_began = now;
@@ -70,7 +71,7 @@ static __always_inline s64 span_runtime(struct task_struct* task, struct Thread*
 // For the last report of a thread. Its leader speaks for a process.
 static __always_inline u64 end_of_process(struct task_struct* task, struct Thread* thread) {
   if (thread->tid != thread->pid || !process_is_ending(task)) return 0;
-  return kAbiProcessEnded | (u64)(u16)BPF_CORE_READ(task, signal, group_exit_code) << kAbiStatusShift;
+  return kAbiProcessEnded | (u64)(u16)task->signal->group_exit_code << kAbiStatusShift;
 }
 
 static __noinline void fill_totals(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
@@ -125,15 +126,15 @@ static __always_inline void end_span(struct task_struct* task, struct Thread* th
 
 // Begins or ends the span if the thread has come into scope or left it.
 static __noinline void review_scope(struct task_struct* task, struct Thread* thread, struct Scratch* scratch, u64 now) {
-  thread->cgroup = (u64)cgroup_of(task);
+  thread->cgroup = address_of(cgroup_of(task));
   if (!belongs_in_scope(task, thread, scratch)) {
     end_span(task, thread, scratch, now);
   } else if (!thread->span && !thread->dead) {
-    thread->booked_cgroup = announce_cgroup(cgroup_of(task), scratch);
+    thread->booked_cgroup = announce_cgroup_of(task, scratch);
     begin_span(task, thread, now);
   }
 }
 
 static __always_inline bool changed_cgroup(struct task_struct* task, struct Thread* thread) {
-  return settings.scope_kind == kAbiScopeCgroups && thread->cgroup != (u64)task->cgroups->dfl_cgrp;
+  return settings.scope_kind == kAbiScopeCgroups && thread->cgroup != address_of(cgroup_of(task));
 }

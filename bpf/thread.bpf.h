@@ -54,8 +54,47 @@ struct {
   __type(value, struct Thread);
 } threads SEC(".maps");
 
+// Reaching task storage takes a call at every switch, and an allocation for every thread. So a thread lives in the slot
+// that its address gives, if that was free when it was first seen. It stays there until the kernel frees the task.
+struct ThreadSlot {
+  u64 owner;
+  struct Thread thread;
+} __attribute__((aligned(64)));
+
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);  // which aligns it
+  __type(key, u32);
+  __type(value, struct ThreadSlot);
+} thread_slots SEC(".maps");
+
+static __always_inline struct ThreadSlot* slot_at(u64 address) {
+  u32 index = (address * 0x9e3779b97f4a7c15 >> 40) & (settings.thread_slots - 1);
+  return bpf_map_lookup_elem(&thread_slots, &index);
+}
+
 static __always_inline struct Thread* thread_of(struct task_struct* task) {
-  return bpf_task_storage_get(&threads, task, NULL, 0);
+  u64 address = address_of(task);
+  struct ThreadSlot* slot = slot_at(address);
+  return slot && slot->owner == address ? &slot->thread : bpf_task_storage_get(&threads, task, NULL, 0);
+}
+
+// For a task that has no Thread yet. NULL if the kernel is out of memory.
+static __always_inline struct Thread* create_thread(struct task_struct* task) {
+  u64 address = address_of(task);
+  struct ThreadSlot* slot = slot_at(address);
+  u64 owner = slot ? __sync_val_compare_and_swap(&slot->owner, 0, address) : 0;
+  if (slot && (!owner || owner == address)) return &slot->thread;
+  return bpf_task_storage_get(&threads, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
+}
+
+// With `only_dead`, spares a thread that has yet to make its last switch.
+static __always_inline void vacate_slot(struct task_struct* task, bool only_dead) {
+  u64 address = address_of(task);
+  struct ThreadSlot* slot = slot_at(address);
+  if (!slot || slot->owner != address || (only_dead && !slot->thread.dead)) return;
+  __builtin_memset(&slot->thread, 0, sizeof(slot->thread));
+  __sync_lock_test_and_set(&slot->owner, 0);
 }
 
 static __always_inline bool is_still_waiting(struct Thread* thread, u64 began) {
@@ -97,9 +136,14 @@ static __always_inline struct kthread* kthread_of(struct task_struct* task) {
   return BPF_CORE_READ(task, worker_private);
 }
 
+// The kernel pads a name with zeros. `name` must be aligned.
+static __always_inline void read_name(struct task_struct* task, char* name) {
+  ((u64*)name)[0] = ((u64*)task->comm)[0];
+  ((u64*)name)[1] = ((u64*)task->comm)[1];
+}
+
 static __always_inline void read_process_name(struct task_struct* task, char* name) {
-  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
-  bpf_core_read_str(name, kAbiCommSize, &leader->comm);
+  read_name(task->group_leader, name);
 }
 
 // `thread` may be NULL.
@@ -110,7 +154,7 @@ static __noinline void identify(struct task_struct* task, struct Thread* thread,
     out->kind = kAbiIdleThread;
     return;
   }
-  out->cgroup = announce_cgroup(cgroup_of(task), scratch);
+  out->cgroup = announce_cgroup_of(task, scratch);
   if (thread && thread->span) {  // the ids are kept because a dying thread has given them back
     out->span = thread->span;
     out->pid = thread->pid;
@@ -121,7 +165,7 @@ static __noinline void identify(struct task_struct* task, struct Thread* thread,
     out->pid = visible_pid(task);
     out->tid = visible_tid(task);
   }
-  bpf_core_read_str(out->names, kAbiCommSize, &task->comm);
+  read_name(task, out->names);
   if (!is_kernel_thread(task)) {
     read_process_name(task, out->names + kAbiCommSize);
     return;

@@ -22,7 +22,7 @@ constexpr auto kSoftirqVectors = std::to_array<SoftirqVector>({
     {"NET_RX", "net_rx_action"},
     {"BLOCK", "blk_done_softirq blk_complete_reqs"},
     {"IRQ_POLL", "irq_poll_softirq"},
-    {"TASKLET", "tasklet_action"},
+    {"TASKLET", "tasklet_action tasklet_action_common"},
     {"SCHED", "run_rebalance_domains sched_balance_softirq rebalance_domains sched_balance_domains _nohz_idle_balance"},
     {"HRTIMER", "hrtimer_run_softirq"},
     {"RCU", "rcu_core_si rcu_core"},

@@ -83,13 +83,22 @@ std::string_view InnermostModule(const OutlineEntries& entries) {
   return kKernelModule;
 }
 
+// A wait's stack may be taken by an interrupt there, whose frames come first. 0 if the stack has no switch.
+size_t FindEndOfSwitch(const KernelCode& code, std::span<const uint64_t> addresses) {
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    const auto hit = code.core().At(addresses[i] - 1);
+    if (hit && IsOneOf(WithoutCompilerSuffix(hit->name), "finish_task_switch __schedule schedule_tail")) return i;
+  }
+  return 0;
+}
+
 }  // namespace
 
 size_t CountHookFrames(const KernelCode& code, const KernelSnapshot& snapshot) {
   if (snapshot.origin == StackOrigin::kSample) return 0;
-  size_t count = 0;
+  size_t count = snapshot.origin == StackOrigin::kWait ? FindEndOfSwitch(code, snapshot.addresses) : 0;
   bool in_scheduler = false;
-  for (size_t i = 0; i < snapshot.addresses.size(); ++i) {
+  for (size_t i = count; i < snapshot.addresses.size(); ++i) {
     // A kprobe's stack starts at its breakpoint.
     const uint64_t address = snapshot.addresses[i] - (i == 0 ? arch::kPastBreakpoint : 1);
     // Outside the core, code is our BPF program if glue follows it, and otherwise a module that sleeps.

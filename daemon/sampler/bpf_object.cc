@@ -1,7 +1,5 @@
 #include "daemon/sampler/bpf_object.h"
 
-#include <bpf/btf.h>
-
 #include <array>
 #include <bit>
 #include <cstdio>
@@ -43,7 +41,9 @@ void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
   bpf_map__set_value_size(skeleton.maps.spilled_totals, totals_size);
   bpf_map__set_max_entries(skeleton.maps.spilled_totals,
                            std::bit_floor(2 * skeleton.rodata->settings.ring_size / totals_size));
+  bpf_map__set_max_entries(skeleton.maps.thread_slots, skeleton.rodata->settings.thread_slots);
   bpf_map__set_max_entries(skeleton.maps.known_cgroups, recent);
+  bpf_map__set_max_entries(skeleton.maps.doorbells, cpus);
   bpf_map__set_max_entries(skeleton.maps.quota_stops, recent / 2);
   bpf_map__set_max_entries(skeleton.maps.items, 2 * recent);
   bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 16 * cpus);
@@ -100,22 +100,22 @@ size_t MapBytes(const collector_bpf& skeleton) {
 // Leaves programs out of the load when they are not wanted, or the kernel lacks a tracepoint of theirs.
 class HookChooser {
  public:
+  explicit HookChooser(const KernelTypes& types) : types_(types) {}
+
   // All of them or none.
   bool Use(bool wanted, std::initializer_list<bpf_program*> programs) const {
     const bool used = wanted && std::ranges::all_of(programs, [&](bpf_program* program) { return Exists(program); });
     for (bpf_program* program : programs) bpf_program__set_autoload(program, used);
     return used;
   }
-  const btf* types() const { return types_.get(); }
 
  private:
   bool Exists(const bpf_program* program) const {
     const std::string_view section = bpf_program__section_name(program);
-    const std::string type = fmt::format("btf_trace_{}", section.substr(section.find('/') + 1));
-    return types_ && btf__find_by_name_kind(types_.get(), type.c_str(), BTF_KIND_TYPEDEF) > 0;
+    return types_.HasTracepoint(section.substr(section.find('/') + 1));
   }
 
-  std::unique_ptr<btf, decltype(&btf__free)> types_{btf__load_vmlinux_btf(), btf__free};
+  const KernelTypes& types_;
 };
 
 }  // namespace
@@ -137,14 +137,15 @@ Result<> BpfObject::Open(const AbiSettings& settings, bool with_runtimes) {
 Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::KernelStacks& kernel,
                                   size_t memory_limit) {
   PROFD_TRY(CheckHost());
-  auto settings = MakeSettings(options, kernel, memory_limit);
+  const KernelTypes types;
+  auto settings = MakeSettings(options, kernel, types, memory_limit);
   PROFD_TRY(settings);
   libbpf_set_print(PrintIfAsked);
-  Result<BpfObject> program = LoadWith(*settings, options, kernel, memory_limit);
+  Result<BpfObject> program = LoadWith(*settings, options, kernel, types, memory_limit);
   if (!program && !options.counters.empty()) {
     // Some builds of 6.12 lack the helper that reads a counter together with its times.
     settings->counters_pinned = 1;
-    program = LoadWith(*settings, options, kernel, memory_limit);
+    program = LoadWith(*settings, options, kernel, types, memory_limit);
   }
   if (program || !options.memory) return program;
   // The kernel's structures for memory change more often than any others, and must not cost the profile of time.
@@ -156,11 +157,11 @@ Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::K
 }
 
 Result<BpfObject> BpfObject::LoadWith(const AbiSettings& settings, const SamplerOptions& options,
-                                      const kernel::KernelStacks& kernel, size_t memory_limit) {
+                                      const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit) {
   BpfObject program;
   PROFD_TRY(program.Open(settings, options.runtimes_at_start));
   SizeMaps(*program.skeleton_, options);
-  program.ChooseHooks(options, kernel, memory_limit);
+  program.ChooseHooks(options, kernel, types, memory_limit);
   if (const int error = collector_bpf__load(program.skeleton_.get())) return LoadFailure(-error);
   PROFD_TRY(FillScope(*program.skeleton_, options.scope));
   program.accounts_interrupt_time_ = !kernel.Find("irqtime_account_irq").name.empty();
@@ -195,10 +196,10 @@ Result<BpfObject> BpfObject::LoadSuccessors() const {
   return next;
 }
 
-void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, size_t memory_limit) {
+void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit) {
   const auto& programs = skeleton_->progs;
   const AbiSettings& settings = skeleton_->rodata->settings;
-  const HookChooser hooks;
+  const HookChooser hooks(types);
   const auto report = [&](std::string_view name, bool available, std::string_view how, std::string_view why_not) {
     features_.push_back({std::string(name), available, std::string(available ? how : why_not)});
   };
@@ -206,12 +207,15 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
   report("user stacks", settings.user_reads_safe, "copied in BPF and unwound in the daemon",
          "this kernel can deadlock when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or newer");
 
-  const bool tracepoint = hooks.Use(options.off_cpu_stacks, {programs.on_resume});
-  if (options.off_cpu_stacks && !tracepoint) resume_probe_ = kernel.Find("finish_task_switch").name;
+  const bool doorbell = hooks.Use(settings.has_doorbell, {programs.on_doorbell});
+  const bool tracepoint = hooks.Use(options.off_cpu_stacks && !doorbell, {programs.on_resume});
+  if (options.off_cpu_stacks && !doorbell && !tracepoint) resume_probe_ = kernel.Find("finish_task_switch").name;
   if (!HasKprobes()) resume_probe_.clear();
   bpf_program__set_autoload(programs.on_resume_probe, !resume_probe_.empty());
   bpf_program__set_autoload(programs.sweep_stacks, options.off_cpu_stacks);
-  report(kWaitStacksFeature, tracepoint || !resume_probe_.empty(), tracepoint ? "sched_exit_tp" : "kprobe",
+  const char* after_every_switch = tracepoint ? "sched_exit_tp" : "kprobe";
+  report(kWaitStacksFeature, doorbell || tracepoint || !resume_probe_.empty(),
+         doorbell ? "an interrupt after each chosen wait" : after_every_switch,
          options.off_cpu_stacks ? "this needs Linux 6.16 or kprobes; only waits that span a window's edge have stacks"
                                 : "turned off in the configuration");
 
@@ -223,7 +227,7 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
          "timer_start tracepoint",
          "this needs the kernel's addresses; set kernel.kptr_restrict to 1, and start profd again");
 
-  hooks.Use(true, {programs.on_softirq_entry, programs.on_softirq_exit});
+  hooks.Use(settings.softirq_hooks, {programs.on_softirq_entry, programs.on_softirq_exit});
   report("hard-interrupt time",
          hooks.Use(settings.samples_time && settings.slow_call == 0,
                    {programs.on_handler_entry, programs.on_handler_exit}),
@@ -236,7 +240,7 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
   hooks.Use(true, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});
-  std::ranges::move(ChooseMemoryHooks(*skeleton_, options, memory_limit, kernel, hooks.types()),
+  std::ranges::move(ChooseMemoryHooks(*skeleton_, options, memory_limit, kernel, types),
                     std::back_inserter(features_));
   if (hooks.Use(!options.counters.empty(), {programs.on_timer_for_counters})) {
     report("multiplexed counters", settings.counters_pinned == 0, "scaled by their time on the PMU",

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/kernel/kernel_stacks.h"
+#include "daemon/sampler/kernel_types.h"
 #include "daemon/sampler/sampler_options.h"
 #include "profd/api/health.h"
 
@@ -38,14 +39,14 @@ class BpfObject {
 
   BpfObject() = default;
   static Result<BpfObject> LoadWith(const AbiSettings& settings, const SamplerOptions& options,
-                                    const kernel::KernelStacks& kernel, size_t memory_limit);
+                                    const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit);
   Result<> Open(const AbiSettings& settings, bool with_runtimes);
-  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, size_t memory_limit);
+  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit);
   void AttachResumeProbe();
 
   std::unique_ptr<collector_bpf, Destroy> skeleton_;
   std::vector<Feature> features_;
-  std::string resume_probe_;  // the function to probe, on a kernel without sched_exit_tp
+  std::string resume_probe_;  // the function to probe, on a kernel with neither a doorbell nor sched_exit_tp
   size_t map_bytes_ = 0;
   bool with_runtimes_ = false;
   bool accounts_interrupt_time_ = false;

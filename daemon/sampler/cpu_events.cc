@@ -3,6 +3,7 @@
 #include <linux/perf_event.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include <thread>
@@ -123,13 +124,37 @@ Result<UniqueFd> CpuEvents::OpenCounter(int cpu, size_t counter) const {
   return event;
 }
 
+void CpuEvents::Unmap::operator()(void* pages) const { munmap(pages, 2 * static_cast<size_t>(getpagesize())); }
+
+// See bpf/wait_stack.bpf.h. Mapped read-only, the buffer overwrites itself and is never full.
+Result<CpuEvents::Doorbell> CpuEvents::OpenDoorbell(int cpu) const {
+  if (!(*program_)->rodata->settings.has_doorbell) return Doorbell();
+  const EventKind output{.name = "bpf-output", .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_BPF_OUTPUT};
+  perf_event_attr attributes = AttributesOf(output);
+  attributes.sample_period = attributes.wakeup_events = 1;
+  attributes.sample_type = PERF_SAMPLE_RAW;
+  auto event = OpenEvent(output, attributes, cpu);
+  PROFD_TRY(event);
+  const int fd = event->get();
+  void* pages = mmap(nullptr, 2 * static_cast<size_t>(getpagesize()), PROT_READ, MAP_SHARED, fd, 0);
+  if (pages == MAP_FAILED) return FailErrno("mapping a perf buffer (is kernel.perf_event_mlock_kb used up?)");
+  Doorbell doorbell(pages);  // the mapping keeps the event open
+  PROFD_TRY(EnableEvent(*event, nullptr));
+  if (bpf_map_update_elem(bpf_map__fd((*program_)->maps.doorbells), &cpu, &fd, BPF_ANY) != 0) {
+    return FailErrno("handing a perf event to BPF");
+  }
+  return doorbell;
+}
+
 Result<> CpuEvents::OpenCpu(int cpu) {
   auto sampling = OpenSampling(cpu);
   if (!sampling && sampling.error().code == ENODEV) return {};  // offline
   PROFD_TRY(sampling);
   auto side_band = SideBandBuffer::Map(sampling->get());
   PROFD_TRY(side_band);
-  Cpu events{std::move(*sampling), std::move(*side_band), nmi_wanted_ ? OpenNmi(cpu) : UniqueFd()};
+  auto doorbell = OpenDoorbell(cpu);
+  PROFD_TRY(doorbell);
+  Cpu events{std::move(*sampling), std::move(*side_band), std::move(*doorbell), nmi_wanted_ ? OpenNmi(cpu) : UniqueFd()};
   for (size_t counter = 0; counter < counters_.size(); ++counter) {
     auto event = OpenCounter(cpu, counter);
     PROFD_TRY(event);

@@ -35,9 +35,15 @@ class CpuEvents {
   Feature NmiFeature() const;
 
  private:
+  struct Unmap {
+    void operator()(void* pages) const;
+  };
+  using Doorbell = std::unique_ptr<void, Unmap>;
+
   struct Cpu {
     UniqueFd sampling;
     SideBandBuffer side_band;
+    Doorbell doorbell;
     UniqueFd nmi;
     std::vector<UniqueFd> counters;
   };
@@ -45,6 +51,7 @@ class CpuEvents {
   CpuEvents(const BpfObject& program, int epoll) : program_(&program), epoll_(epoll) {}
   Result<> OpenCpu(int cpu);
   Result<UniqueFd> OpenSampling(int cpu) const;
+  Result<Doorbell> OpenDoorbell(int cpu) const;
   UniqueFd OpenNmi(int cpu) const;
   Result<UniqueFd> OpenCounter(int cpu, size_t counter) const;
 

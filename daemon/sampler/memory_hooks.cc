@@ -1,6 +1,5 @@
 #include "daemon/sampler/memory_hooks.h"
 
-#include <bpf/btf.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -23,11 +22,10 @@ constexpr size_t kLeastResident = kMiB;
 constexpr size_t kBytesPerClaim = 40;  // in the table and in the daemon
 
 // Empty if nothing does.
-std::string WhatPreventsStacks(const collector_bpf& skeleton, const SamplerOptions& options, const btf* types) {
+std::string WhatPreventsStacks(const collector_bpf& skeleton, const SamplerOptions& options, const KernelTypes& types) {
   if (!options.memory || !options.memory_stacks) return kTurnedOff;
   if (skeleton.rodata->settings.user_reads_safe == 0) return "they need user stacks";
-  const int page = types == nullptr ? 0 : btf__find_by_name_kind(types, "page", BTF_KIND_STRUCT);
-  const bool is_usual = page > 0 && btf__resolve_size(types, page) == 1U << kAbiPageStructShift;
+  const bool is_usual = types.SizeOf("page") == 1U << kAbiPageStructShift;
   return is_usual ? "" : "this kernel's struct page has an unusual size";
 }
 
@@ -48,7 +46,7 @@ size_t SizeClaims(collector_bpf& skeleton, size_t memory_limit) {
 }  // namespace
 
 std::vector<Feature> ChooseMemoryHooks(collector_bpf& skeleton, const SamplerOptions& options, size_t memory_limit,
-                                       const kernel::KernelStacks& kernel, const btf* types) {
+                                       const kernel::KernelStacks& kernel, const KernelTypes& types) {
   const auto& programs = skeleton.progs;
   const std::string obstacle = WhatPreventsStacks(skeleton, options, types);
   const bool stacks = obstacle.empty();

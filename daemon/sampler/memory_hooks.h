@@ -3,11 +3,11 @@
 #include <vector>
 
 #include "daemon/kernel/kernel_stacks.h"
+#include "daemon/sampler/kernel_types.h"
 #include "daemon/sampler/sampler_options.h"
 #include "profd/api/health.h"
 
 struct bpf_program;
-struct btf;
 struct collector_bpf;
 
 namespace profd::sampler {
@@ -15,9 +15,9 @@ namespace profd::sampler {
 inline constexpr std::string_view kMemoryFeature = "memory";
 
 // Before the load: sizes the table of claims, and leaves out the programs that are unwanted or that the kernel cannot
-// run. `types` are the kernel's, and may be null.
+// run.
 std::vector<Feature> ChooseMemoryHooks(collector_bpf& skeleton, const SamplerOptions& options, size_t memory_limit,
-                                       const kernel::KernelStacks& kernel, const btf* types);
+                                       const kernel::KernelStacks& kernel, const KernelTypes& types);
 // After the load, and before the hooks that attach by themselves.
 Result<> AttachMemoryHooks(collector_bpf& skeleton, std::vector<Feature>& features);
 

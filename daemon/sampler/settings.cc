@@ -13,6 +13,7 @@
 #include "daemon/sampler/event_kind.h"
 #include "daemon/sampler/host_check.h"
 #include "profd/base/cgroup_mount.h"
+#include "profd/base/file.h"
 
 namespace profd::sampler {
 namespace {
@@ -31,6 +32,11 @@ Duration SchedulerTick() {
   timespec resolution{};
   clock_getres(CLOCK_MONOTONIC_COARSE, &resolution);
   return Duration(resolution.tv_nsec);
+}
+
+// A paravirtual Xen guest has the tracepoint, and takes the interrupt by another way.
+bool InterruptsItselfAtOnce(const KernelTypes& types) {
+  return types.HasTracepoint("irq_work_entry") && ReadFile("/sys/hypervisor/guest_type").value_or("") != "PV\n";
 }
 
 AbiScopeKind ScopeKindOf(const Scope& scope) {
@@ -66,12 +72,15 @@ std::string ScopePath(std::string_view cgroup) {
 }
 
 Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::KernelStacks& kernel,
-                                 size_t memory_limit) {
+                                 const KernelTypes& types, size_t memory_limit) {
   struct stat pid_namespace{};
   if (stat("/proc/self/ns/pid", &pid_namespace) != 0) return FailErrno("/proc/self/ns/pid (is /proc mounted?)");
   const auto event = FindEventKind(options.event);
   PROFD_TRY(event);
   const bool every_occurrence = !event->IsClock() && !event->IsHardware();
+  const bool real_time = !kernel.Find("rt_spin_lock").name.empty();
+  const std::optional<int64_t> queue_to_count = types.QueueToPreemptCount();
+  const bool has_names = kernel.Find("_stext").address != 0;
   AbiSettings settings{
       .pid_namespace = pid_namespace.st_ino,
       .root_cgroup = CgroupId("/").value_or(0),
@@ -85,12 +94,16 @@ Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::Ke
       .writeback_work = kernel.Find("wb_workfn").address,
       .event_interval = every_occurrence ? std::nano::den / static_cast<uint64_t>(options.frequency) : 0,
       .slow_call = static_cast<uint64_t>(options.slow_call.count()),
+      .queue_to_count = queue_to_count.value_or(0),
+      .thread_slots = std::bit_ceil(std::clamp(256U * OnlineCpus(), 2048U, 32768U)),
       .scope_kind = ScopeKindOf(options.scope),
       .scope_pid = options.scope.pid,
       .counter_count = static_cast<uint32_t>(options.counters.size()),
       .scope_from_exec = options.scope.from_exec,
       .scope_kernel_threads = options.scope.kernel_threads,
       .wait_stacks = options.off_cpu_stacks,
+      .has_doorbell = options.off_cpu_stacks && !real_time && InterruptsItselfAtOnce(types),
+      .softirq_hooks = real_time || !queue_to_count || !has_names,
       .user_reads_safe = UserReadsAreSafe(kernel),
       .samples_time = event->IsClock(),
   };

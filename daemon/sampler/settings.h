@@ -1,17 +1,18 @@
 #pragma once
 
 #include "daemon/kernel/kernel_stacks.h"
+#include "daemon/sampler/kernel_types.h"
 #include "daemon/sampler/sampler_options.h"
 #include "profd/abi/control.h"
 
 namespace profd::sampler {
 
-// What the BPF programs are to know of the options and of this machine.
 // Of an AbiTotals as it is sent.
 size_t TotalsSize(const AbiSettings& settings);
 
+// What the BPF programs are to know of the options and of this machine.
 Result<AbiSettings> MakeSettings(const SamplerOptions& options, const kernel::KernelStacks& kernel,
-                                 size_t memory_limit);
+                                 const KernelTypes& types, size_t memory_limit);
 
 int OnlineCpus();
 int WaitStacksPerSecond(const SamplerOptions& options, int cpus = OnlineCpus());

@@ -21,12 +21,16 @@ struct AbiSettings {
   __u64 writeback_work;
   __u64 event_interval;  // for an event that fires on every occurrence: the mean time between stacks on a CPU
   __u64 slow_call;       // if set, only calls of probed functions that take longer than this are recorded
+  __s64 queue_to_count;  // from a CPU's run queue to its preempt count, if that is a per-CPU variable
+  __u32 thread_slots;    // a power of two
   __u32 scope_kind;
   __s32 scope_pid;
   __u32 counter_count;
   __u8 scope_from_exec;
   __u8 scope_kernel_threads;  // beside its cgroups
   __u8 wait_stacks;
+  __u8 has_doorbell;
+  __u8 softirq_hooks;
   __u8 user_reads_safe;
   __u8 samples_time;
   __u8 counters_pinned;  // as BPF cannot learn for how long a counter was on the PMU

@@ -18,6 +18,7 @@ enum {
   kAbiMaxProbedReturns = 64,  // the kernel's MAX_URETPROBE_DEPTH
   kAbiMaxCounters = 6,
   kAbiWholeShare = 1 << 12,
+  kAbiSomeSoftirq = 127,  // in place of a vector, which the stack then tells
 };
 
 enum AbiRecordKind {

@@ -70,6 +70,12 @@ TEST_F(KernelWork, AWaitShowsNeitherOurHookNorTheScheduler) {
   EXPECT_EQ(NameStack("BPF BPF bpf_trace_run1 __schedule schedule pipe_read", wait).frames, "pipe_read");
   EXPECT_EQ(NameStack("finish_task_switch.isra.0 __schedule schedule drv:wait vfs_read", wait).frames, "wait vfs_read");
   EXPECT_EQ(NameStack("drv:wait vfs_read", wait).frames, "wait vfs_read");
+  // The interrupt that takes the stack, and a softirq that came first.
+  EXPECT_EQ(NameStack("BPF bpf_trace_run1 asm_sysvec_irq_work net_rx_action handle_softirqs asm_common_interrupt "
+                      "finish_task_switch.isra.0 __schedule schedule pipe_read",
+                      wait)
+                .frames,
+            "pipe_read");
 }
 
 TEST_F(KernelWork, AStackAtTheKernelsLimitIsMarkedAsCut) {
