@@ -1,5 +1,5 @@
-// The floor of any BPF profiler's cost: a program that does nothing, on sched_switch and on a 49 Hz timer on each CPU.
-// It stays attached until it is killed.
+// The floor of any BPF profiler's cost: a program that does nothing, on each switch and wake-up, and on a 49 Hz timer on each
+// CPU. It stays attached until it is killed.
 #include <bpf/bpf.h>
 #include <err.h>
 #include <linux/perf_event.h>
@@ -17,6 +17,7 @@ static int load_empty(enum bpf_prog_type type) {
 
 int main(void) {
   if (bpf_raw_tracepoint_open("sched_switch", load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT)) < 0) err(1, "sched_switch");
+  if (bpf_raw_tracepoint_open("sched_waking", load_empty(BPF_PROG_TYPE_RAW_TRACEPOINT)) < 0) err(1, "sched_waking");
   int on_timer = load_empty(BPF_PROG_TYPE_PERF_EVENT);
   struct perf_event_attr timer = {.type = PERF_TYPE_SOFTWARE, .size = sizeof(timer), .sample_period = 1000000000 / 49};
   for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_ONLN); cpu++) {

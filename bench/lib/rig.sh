@@ -47,7 +47,7 @@ status_of() { profctl status --json | jq -r "$1"; }
 # start_daemon [YAML]: every default is kept but the scope and the places. Sets `daemon`.
 start_daemon() {
   rm -rf "$work/state"
-  printf '%s\n' "socket: $work/socket" "state_dir: $work/state" "scope: {cgroups: [$scope/load]}" \
+  printf '%s\n' "socket: $work/socket" "state_dir: $work/state" "scope: {cgroups: [${watched_cgroups-$scope/load}]}" \
     "http: {listen: 'off'}" "${1:-}" > "$work/profd.yaml"
   start tool "$build/bin/profd" --config "$work/profd.yaml" 2> "$work/log"
   daemon=$started

@@ -52,7 +52,7 @@ arm64_test_packages=(
 )
 
 # Tests start their own copies of these servers. Debian would also start them for good.
-server_packages=(debuginfod "php$php-fpm" postgresql prometheus redis-server)
+server_packages=(debuginfod nginx-light "php$php-fpm" postgresql prometheus redis-server)
 
 is_installed() { [[ $(dpkg-query --show --showformat '${db:Status-Status}' "$1" 2> /dev/null) == installed ]]; }
 
@@ -81,6 +81,6 @@ install_packages() {
   apt-get update --quiet
   install_without_starting_services "${missing[@]}"
   for package in "${server_packages[@]}"; do
-    if [[ " ${missing[*]} " == *" $package "* ]]; then systemctl disable "$package.service" 2> /dev/null || true; fi
+    if [[ " ${missing[*]} " == *" $package "* ]]; then systemctl disable "${package%-light}.service" 2> /dev/null || true; fi
   done
 }

@@ -16,7 +16,7 @@ import java.util.zip.GZIPOutputStream;
 import javax.xml.parsers.DocumentBuilderFactory;
 
 // The JDK's HTTP server with a pool of threads, and a client that keeps it busy for the given seconds. A second
-// argument names another kind of executor.
+// argument names another kind of executor. With -Dport=PORT it serves other clients, until it is killed.
 public class Server {
   static String item(int number) {
     try {
@@ -40,10 +40,11 @@ public class Server {
 
   public static void main(String[] arguments) throws Exception {
     System.setProperty("sun.net.httpserver.nodelay", "true");
-    HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getByName("127.0.0.1"), 0), 0);
+    HttpServer server = HttpServer.create(new InetSocketAddress(InetAddress.getByName("127.0.0.1"), Integer.getInteger("port", 0)), 0);
     server.createContext("/", Server::serve);
     server.setExecutor(arguments.length > 1 ? (Executor) Executors.class.getMethod(arguments[1]).invoke(null) : Executors.newFixedThreadPool(8));
     server.start();
+    if (Integer.getInteger("port") != null) return;
     URL url = new URL("http://127.0.0.1:" + server.getAddress().getPort() + "/");
     for (long until = System.nanoTime() + Long.parseLong(arguments[0]) * 1_000_000_000; System.nanoTime() < until; ) {
       try (InputStream in = url.openConnection(java.net.Proxy.NO_PROXY).getInputStream()) {
