@@ -108,8 +108,7 @@ enum Submission { kQueued, kQueuedFresh, kTimerStarted };
 static __noinline void note_submission(void* context, u64 address, u64 function, enum Submission how) {
   struct Item* item = bpf_map_lookup_elem(&items, &address);
   struct AbiCpu* cpu = this_cpu();
-  if (item && item->function == function && item->armed && how != kTimerStarted && cpu &&
-      current_softirq(cpu) >= 0) {
+  if (item && item->function == function && item->armed && how != kTimerStarted && cpu && current_softirq(cpu) >= 0) {
     item->armed = false;
     item->queued = true;
     return;
@@ -210,8 +209,7 @@ int BPF_PROG(on_queue_work, int requested_cpu, struct pool_workqueue* pool, stru
 
 SEC("tp_btf/sched_kthread_work_queue_work")
 int BPF_PROG(on_queue_kthread_work, struct kthread_worker* worker, struct kthread_work* work) {
-  note_submission(ctx, address_of(work), address_of(work->func),
-                  BPF_CORE_READ(work, worker) ? kQueued : kQueuedFresh);
+  note_submission(ctx, address_of(work), address_of(work->func), BPF_CORE_READ(work, worker) ? kQueued : kQueuedFresh);
   return 0;
 }
 

@@ -112,7 +112,8 @@ SEC("tp_btf/sched_process_exit")
 int BPF_PROG(on_thread_exit, struct task_struct* task) {
   struct Thread* thread = thread_of(task);
   if (!thread || !thread->span) return 0;
-  // A brief thread's time can wait for the next sweep. A recording has none, but in a storm the room is for last reports.
+  // A brief thread's time can wait for the next sweep. A recording has none, but in a storm the room is for last
+  // reports.
   bool can_wait = span_runtime(task, thread) < kBriefLife &&
                   (settings.scope_kind != kAbiScopeProcess || ring_used() > settings.ring_size / 4);
   struct Scratch* scratch = can_wait ? NULL : take_scratch();

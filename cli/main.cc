@@ -36,10 +36,7 @@ void AddToParser(CLI::App& parser, const Option& option) {
   };
   CLI::Option* added = nullptr;
   if (option.value_name.empty()) {
-    added = parser
-                .add_flag_callback(
-                    option.names, [set] { set("1"); }, option.help)
-                ->disable_flag_override();
+    added = parser.add_flag_callback(option.names, [set] { set("1"); }, option.help)->disable_flag_override();
   } else {
     const auto set_each = [set](const CLI::results_t& texts) {
       std::ranges::for_each(texts, set);

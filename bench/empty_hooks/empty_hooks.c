@@ -1,5 +1,5 @@
-// The floor of any BPF profiler's cost: a program that does nothing, on each switch and wake-up, and on a 49 Hz timer on each
-// CPU. It stays attached until it is killed.
+// The floor of any BPF profiler's cost: a program that does nothing, on each switch and wake-up, and on a 49 Hz timer
+// on each CPU. It stays attached until it is killed.
 #include <bpf/bpf.h>
 #include <err.h>
 #include <linux/perf_event.h>

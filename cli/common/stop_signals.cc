@@ -12,7 +12,7 @@ Result<StopSignals> StopSignals::Catch() {
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   // A blocked signal arrives even if it is ignored, which would undo nohup.
-  struct sigaction hangup {};
+  struct sigaction hangup{};
   if (sigaction(SIGHUP, nullptr, &hangup) == 0 && hangup.sa_handler != SIG_IGN) sigaddset(&signals, SIGHUP);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
   UniqueFd fd(signalfd(-1, &signals, SFD_CLOEXEC));

@@ -14,7 +14,7 @@ namespace profd::account {
 // A thread is always in one of these.
 struct State {
   SampleType type;
-  Duration ThreadTotals::*time;
+  Duration ThreadTotals::* time;
 };
 inline constexpr auto kStates = std::to_array<State>({{SampleType::kCpu, &ThreadTotals::cpu},
                                                       {SampleType::kRunnable, &ThreadTotals::runnable},

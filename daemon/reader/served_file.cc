@@ -13,7 +13,7 @@ constexpr size_t kMaxInnerFiles = 256;
 constexpr int kMaxMisses = 4;
 
 FileStamp CurrentStamp(int fd) {
-  struct stat status {};
+  struct stat status{};
   fstat(fd, &status);
   return {static_cast<uint64_t>(status.st_size), StampTime(status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
 }

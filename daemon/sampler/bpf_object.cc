@@ -157,7 +157,8 @@ Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::K
 }
 
 Result<BpfObject> BpfObject::LoadWith(const AbiSettings& settings, const SamplerOptions& options,
-                                      const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit) {
+                                      const kernel::KernelStacks& kernel, const KernelTypes& types,
+                                      size_t memory_limit) {
   BpfObject program;
   PROFD_TRY(program.Open(settings, options.runtimes_at_start));
   SizeMaps(*program.skeleton_, options);
@@ -196,7 +197,8 @@ Result<BpfObject> BpfObject::LoadSuccessors() const {
   return next;
 }
 
-void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit) {
+void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types,
+                            size_t memory_limit) {
   const auto& programs = skeleton_->progs;
   const AbiSettings& settings = skeleton_->rodata->settings;
   const HookChooser hooks(types);
@@ -240,8 +242,7 @@ void BpfObject::ChooseHooks(const SamplerOptions& options, const kernel::KernelS
   hooks.Use(true, {programs.on_cgroup_move});
   hooks.Use(true, {programs.on_module_load, programs.on_module_free});
   hooks.Use(true, {programs.on_cpu_change});
-  std::ranges::move(ChooseMemoryHooks(*skeleton_, options, memory_limit, kernel, types),
-                    std::back_inserter(features_));
+  std::ranges::move(ChooseMemoryHooks(*skeleton_, options, memory_limit, kernel, types), std::back_inserter(features_));
   if (hooks.Use(!options.counters.empty(), {programs.on_timer_for_counters})) {
     report("multiplexed counters", settings.counters_pinned == 0, "scaled by their time on the PMU",
            "this kernel lacks bpf_perf_event_read_value, so only those that fit on the PMU at once are counted");

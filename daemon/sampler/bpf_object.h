@@ -41,7 +41,8 @@ class BpfObject {
   static Result<BpfObject> LoadWith(const AbiSettings& settings, const SamplerOptions& options,
                                     const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit);
   Result<> Open(const AbiSettings& settings, bool with_runtimes);
-  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types, size_t memory_limit);
+  void ChooseHooks(const SamplerOptions& options, const kernel::KernelStacks& kernel, const KernelTypes& types,
+                   size_t memory_limit);
   void AttachResumeProbe();
 
   std::unique_ptr<collector_bpf, Destroy> skeleton_;

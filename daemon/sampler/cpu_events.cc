@@ -154,7 +154,8 @@ Result<> CpuEvents::OpenCpu(int cpu) {
   PROFD_TRY(side_band);
   auto doorbell = OpenDoorbell(cpu);
   PROFD_TRY(doorbell);
-  Cpu events{std::move(*sampling), std::move(*side_band), std::move(*doorbell), nmi_wanted_ ? OpenNmi(cpu) : UniqueFd()};
+  Cpu events{std::move(*sampling), std::move(*side_band), std::move(*doorbell),
+             nmi_wanted_ ? OpenNmi(cpu) : UniqueFd()};
   for (size_t counter = 0; counter < counters_.size(); ++counter) {
     auto event = OpenCounter(cpu, counter);
     PROFD_TRY(event);

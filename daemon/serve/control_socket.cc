@@ -22,7 +22,7 @@ Failure CannotListen(const std::string& path, int code) {
 }
 
 Result<> RemoveStaleSocket(const std::string& path, const sockaddr_un& address) {
-  struct stat status {};
+  struct stat status{};
   if (lstat(path.c_str(), &status) != 0) return {};
   if (!S_ISSOCK(status.st_mode)) return Fail("{} exists and is not a socket; remove it, or set another socket", path);
   const UniqueFd probe = NewUnixSocket();

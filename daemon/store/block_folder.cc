@@ -13,13 +13,13 @@
 namespace profd::store {
 
 size_t SizeOf(const UniqueFd& file) {
-  struct stat status {};
+  struct stat status{};
   return fstat(file.get(), &status) == 0 ? status.st_size : 0;
 }
 
 bool IsAt(const UniqueFd& file, const std::string& path) {
-  struct stat held {};
-  struct stat named {};
+  struct stat held{};
+  struct stat named{};
   return fstat(file.get(), &held) == 0 && stat(path.c_str(), &named) == 0 && held.st_dev == named.st_dev &&
          held.st_ino == named.st_ino;
 }

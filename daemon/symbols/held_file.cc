@@ -23,14 +23,14 @@ constexpr int kMaxMappingsSearched = 4096;
 UniqueFd OpenHandle(const std::string& path) { return UniqueFd(open(path.c_str(), O_PATH | O_CLOEXEC)); }
 
 std::optional<struct statx> StatusOfRegularFile(int handle) {
-  struct statx status {};
+  struct statx status{};
   if (statx(handle, "", AT_EMPTY_PATH, STATX_BASIC_STATS, &status) != 0 || !S_ISREG(status.stx_mode))
     return std::nullopt;
   return status;
 }
 
 int64_t FileSystemOf(int handle) {
-  struct statfs status {};
+  struct statfs status{};
   return fstatfs(handle, &status) == 0 ? status.f_type : FUSE_SUPER_MAGIC;
 }
 
@@ -184,7 +184,7 @@ Result<HeldFile> HoldPath(const std::string& path) {
 }
 
 std::pair<uint64_t, uint64_t> IdentityOfRoot(int root) {
-  struct statx status {};
+  struct statx status{};
   statx(root, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_INO | STATX_MNT_ID, &status);
   return {status.stx_mnt_id, status.stx_ino};
 }

@@ -23,8 +23,8 @@ std::string UnescapeMountPath(std::string_view field) {
 
 // A container that sees the machine's processes must name cgroups as the machine does, though it has only its own.
 bool SeesOnlyItsOwnCgroups() {
-  struct stat ours {};
-  struct stat machines {};
+  struct stat ours{};
+  struct stat machines{};
   return stat("/proc/self/ns/cgroup", &ours) == 0 && stat("/proc/1/ns/cgroup", &machines) == 0 &&
          ours.st_ino != machines.st_ino;
 }
@@ -59,8 +59,8 @@ Result<uint64_t> CgroupId(std::string_view path) {
   const std::string given = path.starts_with('/') ? std::string(path) : fmt::format("/{}", path);
   const std::string host(SeesOnlyItsOwnCgroups() ? kHostRoot : "");
   const std::string folder = host + ((given + "/").starts_with(*mount + "/") ? given : *mount + given);
-  struct stat root {};
-  struct stat status {};
+  struct stat root{};
+  struct stat status{};
   if (stat((host + *mount).c_str(), &root) != 0) return FailErrno(*mount);
   const bool found = stat(folder.c_str(), &status) == 0;
   if (!found && errno != ENOENT && errno != ENOTDIR) return FailErrno(folder);

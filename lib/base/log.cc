@@ -17,7 +17,7 @@ std::atomic<LogLevel> most_verbose_level = LogLevel::kInfo;
 // The variable is inherited by a service's children, so it counts only while it names our standard error.
 bool JournalIsListening() {
   const char* stream = std::getenv("JOURNAL_STREAM");
-  struct stat status {};
+  struct stat status{};
   return stream != nullptr && fstat(STDERR_FILENO, &status) == 0 &&
          stream == fmt::format("{}:{}", status.st_dev, status.st_ino);
 }

@@ -37,7 +37,7 @@ std::vector<double> Weights(const Profile& profile) {
 // The heaviest values of a label that have no more than `room` tasks between them. `tasks_count` is false where
 // the tasks of a value will become one.
 template <typename Value>
-std::vector<Value> Heaviest(const Profile& profile, Value Task::*label, size_t room, bool tasks_count) {
+std::vector<Value> Heaviest(const Profile& profile, Value Task::* label, size_t room, bool tasks_count) {
   struct Group {
     double weight = 0;
     size_t tasks = 0;

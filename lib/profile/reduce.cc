@@ -134,8 +134,7 @@ Grains AddResampled(const ProfileView& from, const Grains& grains, Copier& copie
     seed += sample.amount.value;
   }
   positions = {};
-  const Grains used = Resample(
-      samples, grains, [&](StackId stack) { return IsNotSampled(from.names, stack); }, seed);
+  const Grains used = Resample(samples, grains, [&](StackId stack) { return IsNotSampled(from.names, stack); }, seed);
   for (const auto& [key, amount] : samples) to.Add(copier.CopyStacks(key), amount);
   return used;
 }

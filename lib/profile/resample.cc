@@ -36,7 +36,7 @@ std::vector<Drawn> Draw(std::span<Amount* const> members, int64_t total, int64_t
 }
 
 // Scales one field of each drawn sample by its factor, and then all of them so that they add up to `total`.
-void ShareOut(std::span<const Drawn> drawn, int64_t Amount::*field, int64_t total) {
+void ShareOut(std::span<const Drawn> drawn, int64_t Amount::* field, int64_t total) {
   const auto weight = [&](const Drawn& one) { return one.factor * static_cast<double>(one.amount->*field); };
   double all = 0;
   for (const Drawn& one : drawn) all += weight(one);

@@ -69,8 +69,7 @@ Result<> AddNumbers(std::string_view text, LabelFilter<Owner>& filter) {
   const bool takes_ranges = filter.label->match == Match::kRanges;
   // pidof and pgrep give spaces and line ends.
   std::string separated(text);
-  std::ranges::replace_if(
-      separated, [](char c) { return c == ' ' || c == '\n'; }, ',');
+  std::ranges::replace_if(separated, [](char c) { return c == ' ' || c == '\n'; }, ',');
   const std::vector<std::string_view> items = Split(separated, ',');
   if (items.empty()) return Fail("expected a number");
   for (const std::string_view item : items) {

@@ -25,7 +25,7 @@ static int load(const char* name) {
   attributes.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
   attributes.insns = (uintptr_t)count_up;
   attributes.insn_cnt = sizeof count_up / sizeof *count_up;
-  attributes.license = (uintptr_t) "GPL";
+  attributes.license = (uintptr_t)"GPL";
   snprintf(attributes.prog_name, sizeof attributes.prog_name, "%s", name);
   return bpf(BPF_PROG_LOAD, &attributes);
 }

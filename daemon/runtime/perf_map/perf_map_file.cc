@@ -76,7 +76,7 @@ Result<> PerfMapFile::Open() {
   // O_PATH opens nothing, so a FIFO or a device is seen for what it is before it can block or act.
   const UniqueFd found(openat(place_.folder.get(), place_.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   if (!found && errno == ENOENT && file_) return {};  // deleted, but ours to read still
-  struct stat status {};
+  struct stat status{};
   if (!found || fstat(found.get(), &status) != 0) return FailErrno("the perf map");
   if (file_ && status.st_ino == inode_) return {};
   file_.Reset();
@@ -109,7 +109,7 @@ std::string PerfMapFile::Fingerprint() const {
 
 Result<> PerfMapFile::Update(size_t memory_limit) {
   PROFD_TRY(Open());
-  struct stat status {};
+  struct stat status{};
   if (fstat(file_.get(), &status) != 0) return FailErrno("the perf map");
   const auto size = static_cast<uint64_t>(status.st_size);
   if (size < position_ || Fingerprint() != fingerprint_) StartOver();

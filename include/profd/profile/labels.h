@@ -193,7 +193,7 @@ struct Label : LabelTraits {
   }
 };
 
-template <typename Owner, typename Value, Value Owner::*Field>
+template <typename Owner, typename Value, Value Owner::* Field>
 constexpr Label<Owner> MakeLabel(const LabelTraits& traits) {
   Label<Owner> label{traits,
                      std::is_same_v<Value, StringId> ? LabelType::kText : LabelType::kNumber,

@@ -58,7 +58,7 @@ inline constexpr std::array kSampleLabels = {PROFD_SAMPLE_LABELS(PROFD_SAMPLE_LA
 template <typename Owner, typename Value>
 struct Field {
   std::string_view name;
-  Value Owner::*member;
+  Value Owner::* member;
 };
 
 struct Amount {

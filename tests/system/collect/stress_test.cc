@@ -52,11 +52,9 @@ TEST_F(Stress, TensOfThousandsOfDistinctStacksKeepTheirTimeWithinTheMemoryLimit)
   const Folded stacks = daemon.Dump().OfProcess("storm");
   EXPECT_THAT(stacks.Total(), Within(3, truth.at("cpu")));
   EXPECT_GT(stacks.Under("storm_leaf"), stacks.Total() / 2) << stacks;
-  EXPECT_GT(stacks.Where([](const FoldedStack& stack) {
-                    return stack.HasInOrder({"main", "storm_leaf"});
-                  })
-                .stacks.size(),
-            500);
+  EXPECT_GT(
+      stacks.Where([](const FoldedStack& stack) { return stack.HasInOrder({"main", "storm_leaf"}); }).stacks.size(),
+      500);
   ExpectSound(daemon);
 }
 

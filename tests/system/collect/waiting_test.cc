@@ -15,9 +15,7 @@ TEST_F(Waiting, EachWaitIsUnderItsCallerWithItsReasonAndWaker) {
   for (const auto& [caller, time] : truth) EXPECT_THAT(waits.Under(caller), Within(10, time)) << caller << waits;
 
   const Folded socket = daemon.Dump({"--type", "offcpu", "--focus", "wait_on_socket", "--wakers"});
-  EXPECT_GE(socket.Share([](const FoldedStack& stack) {
-    return stack.HasInOrder({"--", "feed_socket", "waits"});
-  }),
+  EXPECT_GE(socket.Share([](const FoldedStack& stack) { return stack.HasInOrder({"--", "feed_socket", "waits"}); }),
             0.9)
       << socket;
   const Folded timer = daemon.Dump({"--type", "blocked", "--focus", "wait_on_timer", "--wakers"});

@@ -54,7 +54,7 @@ TEST_F(Record, SummarisesAndLeavesAPrivateFileToTheUserWhoRanSudo) {
   const std::vector<std::filesystem::path> files(std::filesystem::directory_iterator(dir.path()), {});
   ASSERT_EQ(files.size(), 1);
   EXPECT_THAT(outcome.err, HasSubstr("profctl top --input " + files[0].filename().string()));
-  struct stat status {};
+  struct stat status{};
   CheckCall(stat(files[0].c_str(), &status), "stat");
   EXPECT_EQ(status.st_mode & 0777U, 0600);
   EXPECT_EQ(status.st_uid, 1234);

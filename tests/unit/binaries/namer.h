@@ -28,7 +28,7 @@ class Namer {
 
   // As if a process that has ended since had just mapped the file.
   symbols::MappedFile PastMapping(const std::string& path) {
-    struct stat status {};
+    struct stat status{};
     CheckCall(stat(path.c_str(), &status), path);
     return {.start = kSomeAddress,
             .end = kSomeAddress + 4096,
