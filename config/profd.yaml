@@ -28,6 +28,7 @@ off_cpu:
   # The budget for those stacks. auto is 25 for each CPU, from 100 to 2000.
   stacks_per_second: auto
   # A wait this long gets its stack while the budget lasts, and shorter ones are sampled. From 100us to 10s.
+  # It is also the shortest wait that `profctl stalls` lists, down to 10ms.
   certain_wait: 50ms
 
 memory:
@@ -55,7 +56,7 @@ symbols:
 runtimes:
   # Names the functions of interpreted and JIT-compiled languages, by reading their processes' memory.
   enabled: true
-  # Languages to leave with their native frames alone, such as [python].
+  # Languages to leave unread, so that they show only native frames: any of python, java, node, php and ruby.
   except: []
 
 # Near a limit, profd evicts caches, lowers its rate and resamples rare stacks. Totals stay right, and
@@ -76,8 +77,8 @@ http:
   token_file:
 
 metrics:
-  # The most processes, and likewise units, containers, pods and modules, with series of their own. The rest count as
-  # "other".
+  # The most processes, and likewise units, containers, pods, workloads, namespaces, images and modules, with series of
+  # their own. The rest count as "other".
   max_names: 200
 
 history:
