@@ -68,6 +68,9 @@ inline constexpr auto kSites = std::to_array<Row>({
                   "wait_for_completion* mutex_lock* __mutex_lock* rwsem_down* down_read* down_write* msleep* "
                   "usleep_range* rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* rt_mutex_* rwbase_*",
      .place = kKernelFrame, .plumbing = true},
+    // What every waker ends in.
+    {.functions = "try_to_wake_up ttwu_* wake_up_* __wake_up* *_wake_function swake_up* complete complete_all",
+     .place = kKernelFrame, .plumbing = true},
     {.functions = "futex_wait* __futex_wait futex_do_wait", .place = kKernelFrame, .when = {kLock}, .reason = kFutex},
     {.functions = "rt_spin_lock* rt_read_lock rt_write_lock* rtlock_slowlock* schedule_rtlock",
      .place = kKernelFrame, .when = {kLock}, .evidence = kInKernelLock},
