@@ -105,10 +105,15 @@ static __always_inline void note_submitter(struct Item* item, u64 submitter) {
 
 enum Submission { kQueued, kQueuedFresh, kTimerStarted };
 
+static __always_inline bool is_queued_by_timer(u64 address) {
+  struct AbiCpu* cpu = this_cpu();
+  s64 early = BPF_CORE_READ((struct delayed_work*)address, timer.expires) - bpf_jiffies64();
+  return cpu && early <= 0 && current_softirq(cpu) >= 0;
+}
+
 static __noinline void note_submission(void* context, u64 address, u64 function, enum Submission how) {
   struct Item* item = bpf_map_lookup_elem(&items, &address);
-  struct AbiCpu* cpu = this_cpu();
-  if (item && item->function == function && item->armed && how != kTimerStarted && cpu && current_softirq(cpu) >= 0) {
+  if (item && item->function == function && item->armed && how != kTimerStarted && is_queued_by_timer(address)) {
     item->armed = false;
     item->queued = true;
     return;

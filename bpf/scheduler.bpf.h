@@ -28,6 +28,7 @@ static __noinline void end_life(struct task_struct* task, struct Thread* thread,
 
 static __noinline void end_marked_wait(struct task_struct* task, struct Thread* thread) {
   struct AbiWait wait = thread->wait;
+  wait.cpu = bpf_get_smp_processor_id();
   struct Scratch* scratch = take_scratch();
   if (scratch) {
     find_throttling(task, &wait, thread->marked_at, scratch);
@@ -104,7 +105,7 @@ static __always_inline void arrive_on_cpu(void* context, struct task_struct* tas
              !(is_candidate(&thread->runnable_sieve, delay) && choose_candidate(task, thread, delay, now))) {
     return;
   }
-  ask_for_stack(context, cpu, rival);
+  ask_for_stack(context, cpu, rival, now);
 }
 
 SEC("tp_btf/sched_switch")

@@ -89,6 +89,7 @@ static __noinline void fill_totals(struct task_struct* task, struct Thread* thre
   out->hardirq = thread->hardirq;
   out->flags = (thread->born ? kAbiSpanBorn : 0) | (thread->dead ? end_of_process(task, thread) : 0);
   out->open = thread->wait;
+  out->open.cpu = task->thread_info.cpu;
   out->open.threshold = thread->marked_threshold;
   if (out->open.ended || out->open.began != thread->marked_wait) out->open = (struct AbiWait){};
   out->resumed = thread->resumed;

@@ -55,6 +55,7 @@ static __always_inline void choose_open_wait(struct task_struct* task, struct Th
     ONCE(thread->marked_wait) = wait.began;
   }
   out->open = wait;
+  out->open.cpu = task->thread_info.cpu;
   out->open.threshold = thread->marked_threshold;
   find_throttling(task, &out->open, thread->marked_at, scratch);
   thread->marked_at = now;

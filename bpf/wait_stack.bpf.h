@@ -13,11 +13,14 @@ struct {
 } doorbells SEC(".maps");
 
 // For the thread that is coming in.
-static __always_inline void ask_for_stack(void* context, struct AbiCpu* cpu, u64 rival) {
+static __always_inline void ask_for_stack(void* context, struct AbiCpu* cpu, u64 rival, u64 now) {
   cpu->rival = rival;
-  cpu->wait_to_record = !settings.has_doorbell ||
-                        !bpf_perf_event_output(context, &doorbells, BPF_F_CURRENT_CPU, &cpu->rival, sizeof(u32));
-  if (!cpu->wait_to_record) count_loss(kAbiWaitStackLost);
+  cpu->wait_to_record = now;
+  if (settings.has_doorbell &&
+      bpf_perf_event_output(context, &doorbells, BPF_F_CURRENT_CPU, &cpu->rival, sizeof(u32))) {
+    cpu->wait_to_record = 0;
+    count_loss(kAbiWaitStackLost);
+  }
 }
 
 static __always_inline void start_wait_record(struct task_struct* task, struct Thread* thread,
@@ -31,10 +34,11 @@ static __always_inline void start_wait_record(struct task_struct* task, struct T
   describe_work(task, &record->work);
 }
 
-static __noinline void record_ended_wait(void* context, u64 rival) {
+static __noinline void record_ended_wait(void* context, u64 ended, u64 rival) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct Thread* thread = thread_of(task);
-  struct Scratch* scratch = thread && thread->span ? take_scratch() : NULL;
+  // The kernel can skip a kprobe, and the next one then finds another thread.
+  struct Scratch* scratch = thread && thread->span && thread->wait.ended == ended ? take_scratch() : NULL;
   if (!scratch) return;
   start_wait_record(task, thread, scratch);
   scratch->stack.subject = rival;
@@ -47,8 +51,9 @@ static __noinline void record_ended_wait(void* context, u64 rival) {
 static __always_inline int after_switch(void* context) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu || !cpu->wait_to_record) return 0;
+  u64 ended = cpu->wait_to_record;
   cpu->wait_to_record = 0;
-  record_ended_wait(context, cpu->rival);
+  record_ended_wait(context, ended, cpu->rival);
   return 0;
 }
 

@@ -25,7 +25,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/man/ TYPE MAN FILE_PERMISSIONS OWNER_REA
 install(FILES systemd/profd.sysusers DESTINATION lib/sysusers.d RENAME profd.conf)
 install(FILES packaging/completion/profctl.bash DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
         RENAME profctl)
-install(FILES README.md LICENSE packaging/debian/copyright TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE packaging/debian/copyright TYPE DOC)
 install(DIRECTORY config docs TYPE DOC)
 
 configure_file(cmake/InstallForPrefix.cmake.in InstallForPrefix.cmake @ONLY)

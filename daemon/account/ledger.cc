@@ -36,7 +36,7 @@ struct WaitBooking {
 
   // A chance is that of this part being seen at all, and 0 leaves the part out.
   void Book(const AbiWait& wait, const std::shared_ptr<Sighting>& sighting, double blocked_chance,
-            double runnable_chance, int32_t cpu = kNoCpu) const {
+            double runnable_chance, int32_t cpu) const {
     const WholeWait blocking{.began = wait.began, .ended = wait.woken, .began_earlier = wait.began == span_began};
     BookPart({.wait = sighting, .whole = blocking, .type = SampleType::kBlocked}, wait.began, wait.woken,
              blocked_chance);
@@ -257,7 +257,7 @@ void Ledger::TakeWaits(Span& span, const AbiTotals& totals, Segment& before, Seg
   const uint64_t now = totals.header.time;
   const WaitBooking booking{before, after, totals.span_began};
   if (totals.resumed.ended > span.booked_until) {
-    booking.Book(totals.resumed, SightingOf(span, totals.resumed.began), 1, 1);
+    booking.Book(totals.resumed, SightingOf(span, totals.resumed.began), 1, 1, totals.resumed.cpu);
   }
   std::erase_if(span.ended_waits, [&](const EndedWait& wait) {
     const AbiWait& times = wait.times;
@@ -272,7 +272,7 @@ void Ledger::TakeWaits(Span& span, const AbiTotals& totals, Segment& before, Seg
   if (totals.open.began != 0) {
     const std::shared_ptr<Sighting> sighting = SightingOf(span, totals.open.began);
     const double chance = sighting->booked_from != 0 ? 1 : ChanceOf(now - totals.open.began, totals.open.threshold);
-    booking.Book(totals.open, sighting, chance, chance);
+    booking.Book(totals.open, sighting, chance, chance, totals.open.cpu);
   }
   // The latest may be a wait that has its waker and is still waiting for a CPU.
   std::erase_if(span.sightings,

@@ -39,7 +39,6 @@ class Lanes {
     auto next = std::ranges::upper_bound(entries_, std::pair(lane, range.start), {}, PlaceOf);
     for (; next != entries_.end() && next->lane == lane && next->event->start < range.end; ++next) visit(*next->event);
   }
-  int32_t last_lane() const { return entries_.empty() ? -1 : entries_.back().lane; }
 
  private:
   struct Entry {
@@ -78,7 +77,6 @@ class Explainer {
     std::array<std::optional<Lanes>, 2> lanes;
   };
 
-  // `lane` is kNoCpu for every one.
   std::vector<Part> PartsOf(Lanes::By by, int32_t lane, const TimeRange& range) {
     std::vector<Part> parts;
     for (Source& source : sources_) {
@@ -94,9 +92,7 @@ class Explainer {
                                                      : Shares(moment.value, moment.length.count()).Next(inside.count()),
                          moment.end()});
       };
-      for (int32_t each = std::max(lane, 0); each <= (lane == kNoCpu ? lanes->last_lane() : lane); ++each) {
-        lanes->ForEach(each, range, add);
-      }
+      lanes->ForEach(lane, range, add);
     }
     return parts;
   }

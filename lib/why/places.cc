@@ -43,6 +43,7 @@ Who WhoIs(const Dictionary& names, TaskId task) {
           std::string(names[labels.process]),
           std::string(names[labels.thread]),
           std::string(CommandOf(names, labels)),
+          std::string(names[labels.unit]),
           labels.kind};
 }
 

@@ -50,6 +50,8 @@ Blame BlameOfStalls(std::span<const Stall* const> stalls) {
   using Key = std::tuple<std::string, WaitReason, std::string>;
   std::map<Key, Duration> times;
   std::map<Key, Blame> blames;
+  std::map<Key, std::map<int32_t, Duration>> by_pid;
+  std::map<std::pair<Key, int32_t>, Who> processes;
   for (const Stall* stall : stalls) {
     const Waker* root = RootOf(*stall);
     if (root == nullptr) continue;
@@ -57,11 +59,20 @@ Blame BlameOfStalls(std::span<const Stall* const> stalls) {
     if (doing.reason == stall->reason && doing.place.function == stall->place.function) continue;  // only ahead of it
     const Key key{root->who.command, doing.reason, doing.place.function};
     times[key] += stall->length;
-    blames.try_emplace(key, Blame{root->who, doing, root->place.function});
+    by_pid[key][root->who.pid] += stall->length;
+    blames.try_emplace(key, Blame{.doing = doing, .released_in = root->place.function});
+    Who& process = processes.try_emplace({key, root->who.pid}, root->who).first->second;
+    if (process.tid != root->who.tid) process.tid = 0;
   }
   const auto [key, time] = Longest(times);
-  blames[key].share = Ratio(time, LengthOf(stalls));
-  return blames[key];
+  const auto [pid, its_time] = Longest(by_pid[key]);
+  Blame& blame = blames[key];
+  blame.who = processes[{key, pid}];
+  // Processes that take turns are blamed by their command.
+  const bool is_one = its_time > time / 2;
+  if (!is_one) blame.who.pid = 0;
+  blame.share = Ratio(is_one ? its_time : time, LengthOf(stalls));
+  return blame;
 }
 
 // For waits too short to be stalls, which have only their wakers. A lock that is passed along a queue is let go where
@@ -124,7 +135,8 @@ Finding FindingOfSums(const Evidence& evidence, const Service& service, const Ob
     const Blame blame = BlameOfStalls(stalls);
     AddBlame(obstacle, blame, finding);
     if (blame.share == 0 && stalls.front()->ongoing && !stalls.front()->began_earlier) {
-      finding.text += fmt::format(" One wait began at {}, and has not ended.", TimeOfDay(stalls.front()->start));
+      finding.text += fmt::format(" One wait began at {}, and had not ended by {}.", TimeOfDay(stalls.front()->start),
+                                  TimeOfDay(stalls.front()->start + stalls.front()->length));
     }
     finding.next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}});
   } else {

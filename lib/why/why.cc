@@ -25,8 +25,7 @@ class Services {
     for (const auto& [task, totals] : profile.threads()) {
       const Task labels = names_[task];
       lives[&Of(labels)][labels.pid][labels.tid] += totals.cpu + totals.runnable + totals.blocked;
-      by_pid_[{labels.pid, std::string(CommandOf(names_, labels))}] = &Of(labels);
-      by_pid_[{0, std::string(CommandOf(names_, labels))}] = &Of(labels);
+      causes_[{labels.pid, labels.process}] = &Of(labels);
     }
     for (const auto& [service, processes] : lives) {
       for (const auto& [pid, threads] : processes) service->life += std::ranges::max(std::views::values(threads));
@@ -34,14 +33,13 @@ class Services {
     for (const Sample& sample : profile.samples()) {
       const Task task = names_[sample.key.task];
       // The cause of kernel work has no command of its own.
-      const auto known = task.command == StringId::kEmpty ? by_pid_.lower_bound({task.pid, ""}) : by_pid_.end();
-      const bool is_cause = task.pid != 0 && known != by_pid_.end() && known->first.first == task.pid;
-      (is_cause ? *known->second : Of(task)).samples.push_back(sample);
+      const bool may_be_cause = task.pid != 0 && task.command == StringId::kEmpty;
+      const auto cause = may_be_cause ? causes_.find({task.pid, task.process}) : causes_.end();
+      (cause != causes_.end() ? *cause->second : Of(task)).samples.push_back(sample);
     }
     for (const Stall& stall : stalls.rows) {
-      auto found = by_pid_.find({stall.who.pid, stall.who.command});
-      if (found == by_pid_.end()) found = by_pid_.find({0, stall.who.command});  // the sums have lost their ids
-      if (found != by_pid_.end()) found->second->stalls.push_back(&stall);
+      const auto found = services_.find({stall.who.command, stall.who.unit});
+      if (found != services_.end()) found->second.stalls.push_back(&stall);
     }
     Name(profile.info.observed);
   }
@@ -73,7 +71,7 @@ class Services {
 
   const Dictionary& names_;
   std::map<Key, Service> services_;
-  std::map<std::pair<int32_t, std::string>, Service*> by_pid_;  // and command
+  std::map<std::pair<int32_t, StringId>, Service*> causes_;  // by pid and process
 };
 
 std::string Summary(const Profile& profile) {

@@ -216,7 +216,9 @@ FunctionMatches ExitsFrom(const ElfFile& file, NameTable& names, uint64_t file_o
   if (segment == nullptr) return {};
   std::vector<ProbePoint> exits =
       FunctionSearch(file, names, "").Exits(file_offset - segment->p_offset + segment->p_vaddr);
-  return exits.empty() ? FunctionMatches{} : FunctionMatches{{{.plans = {{.points = std::move(exits)}}}}};
+  FunctionMatches matches;
+  if (!exits.empty()) matches.functions.emplace_back().plans.emplace_back().points = std::move(exits);
+  return matches;
 }
 
 FunctionMatches PointAtOffset(const ElfFile& file, uint64_t file_offset) {

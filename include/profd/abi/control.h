@@ -90,7 +90,7 @@ enum { kAbiRivalOutsideScope = -1 };
 
 // For each CPU.
 struct AbiCpu {
-  __u64 wait_to_record;  // the thread that is coming in wants its stack taken
+  __u64 wait_to_record;  // when the thread that is coming in did, if it wants its stack taken
   __u64 rival;           // the span that had the CPU before it, or 0 if the CPU was idle
   __u64 delay_sum;
   __u64 delay_counts[kAbiDelayBounds + 1];

@@ -82,7 +82,8 @@ struct AbiWait {
   __u64 woken;
   __u64 ended;
   __u64 threshold;        // a wait of length L had the chance L / threshold of being chosen
-  __u64 throttled_share;  // of the runnable part that no earlier sweep reported
+  __u32 throttled_share;  // of the runnable part that no earlier sweep reported
+  __s32 cpu;              // in totals: the one that it waited for
   __u64 quota_cgroup;     // whose CPU quota held it for that share
 };
 

@@ -15,6 +15,7 @@ struct Who {
   std::string process;
   std::string thread;
   std::string command;
+  std::string unit;
   TaskKind kind = TaskKind::kUser;
 };
 
