@@ -128,7 +128,7 @@ Result<> PrintRow(int32_t pid, int cpus, int threads, const std::string& directo
   Health health;
   Duration cpu_before{};
   size_t most_memory = 0;
-  const auto cpu_used = [&] { return collect::ProcessCpuTime() + (*symbolizer)->readers().cpu; };
+  const auto cpu_used = [&] { return ProcessCpuTime() + (*symbolizer)->readers().cpu; };
   WallTime wall = std::chrono::floor<std::chrono::hours>(WallNow()) - std::chrono::hours(1);
   for (int window = 0; window < kWarmUpWindows + kMeasuredWindows; ++window, wall += collect::kWindowLength) {
     if (window == kWarmUpWindows) cpu_before = cpu_used();
