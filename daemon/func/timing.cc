@@ -77,7 +77,8 @@ std::optional<Estimate> FromSamples(const FunctionMeasurement& measured) {
   const double excess = MeanDepth(counts) * std::max(0.0, per_call.mean_ns);
   const double doubtful = Ratio(measured.sample_weight.count() * counts.doubtful_samples, counts.sampled_calls) / 2;
   const double running = std::max(0.0, sampled.mean_ns + doubtful - excess);
-  const double chance = std::hypot(sampled.error_ns, MeanDepth(counts) * per_call.error_ns);
+  // The hypot of two would tie portable programs to glibc 2.35.
+  const double chance = std::hypot(sampled.error_ns, MeanDepth(counts) * per_call.error_ns, 0.0);
   const double unsure =
       doubtful + Ratio(std::abs(counts.lost_ns), counts.sampled_calls) + Ratio(counts.doubt_ns, counts.timed);
   return Estimate{

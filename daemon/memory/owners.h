@@ -7,6 +7,7 @@
 
 #include "daemon/memory/snapshot.h"
 #include "profd/abi/memory.h"
+#include "profd/base/random_seed.h"
 
 namespace profd::memory {
 
@@ -45,7 +46,7 @@ class Owners {
   void ThinLightStacks();
 
   size_t most_stacks_;
-  std::minstd_rand random_{std::random_device()()};
+  std::minstd_rand random_{RandomSeed()};
   boost::unordered_flat_map<int32_t, Process> processes_;
   std::array<std::vector<uint32_t>, kAbiCensusSources> censuses_;
   std::vector<Kill> kills_;

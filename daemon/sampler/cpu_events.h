@@ -7,6 +7,7 @@
 #include "daemon/sampler/event_kind.h"
 #include "daemon/sampler/sample_schedule.h"
 #include "daemon/sampler/side_band.h"
+#include "profd/base/random_seed.h"
 #include "profd/base/unique_fd.h"
 
 namespace profd::sampler {
@@ -60,7 +61,7 @@ class CpuEvents {
   EventKind event_;
   std::vector<EventKind> counters_;
   int frequency_ = 0;
-  SampleSchedule schedule_{std::random_device()()};
+  SampleSchedule schedule_{RandomSeed()};
   Duration period_{};
   MonoTime stretch_ends_ = MonoTime::max();
   bool nmi_wanted_ = false;

@@ -41,6 +41,7 @@ bool KernelCalls(uint64_t caller, uint64_t callee) {
   if (!check || caller == 0 || callee == 0) return false;
   check->rodata->caller = caller;
   check->rodata->callee = callee;
+  bpf_map__set_autocreate(check->maps.ring, false);  // it comes with the headers, and has no size
   bpf_test_run_opts run;
   ClearOptions(run);
   return kernel_calls_bpf__load(check.get()) == 0 &&

@@ -5,11 +5,11 @@
 #include <array>
 #include <atomic>
 #include <cstring>
-#include <random>
 
 #include "daemon/sampler/memory_hooks.h"
 #include "daemon/sampler/settings.h"
 #include "daemon/sampler/skeleton.h"
+#include "profd/base/random_seed.h"
 
 namespace profd::sampler {
 namespace {
@@ -262,10 +262,7 @@ void Sampler::Publish(uint64_t key, const AbiRuntime& runtime) {
 
 void Sampler::Withdraw(uint64_t key) { bpf_map_delete_elem(bpf_map__fd(program_->maps.runtimes), &key); }
 
-void Sampler::ResendNames() {
-  std::random_device random;
-  program_->bss->control.name_secret = std::uniform_int_distribution<uint64_t>()(random);
-}
+void Sampler::ResendNames() { program_->bss->control.name_secret = RandomSeed(); }
 
 Result<std::vector<std::pair<uint64_t, AbiAllocation>>> Sampler::LiveAllocations() const {
   constexpr uint32_t kBatch = 4096;

@@ -1,13 +1,13 @@
 #include <boost/unordered/unordered_flat_map.hpp>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
-#include <random>
 #include <span>
 #include <vector>
 
 #include "daemon/export/push/otlp_schema.h"
 #include "daemon/export/push/protocols.h"
 #include "profd/base/memo.h"
+#include "profd/base/random_seed.h"
 #include "profd/base/text.h"
 #include "profd/format/gzip.h"
 #include "profd/format/pprof.h"
@@ -149,8 +149,7 @@ class Tables {
 };
 
 std::string RandomId() {
-  std::random_device random;
-  const std::array<uint32_t, 4> words = {random(), random(), random(), random()};
+  const std::array words = {RandomSeed(), RandomSeed()};
   return {reinterpret_cast<const char*>(words.data()), sizeof(words)};
 }
 

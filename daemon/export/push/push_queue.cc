@@ -1,4 +1,5 @@
 #include "daemon/export/push/push_queue.h"
+#include "profd/base/random_seed.h"
 
 #include <algorithm>
 #include <random>
@@ -94,7 +95,7 @@ MonoTime PushQueue::DueTime(const Request& request) const {
 MonoTime PushQueue::BackOff(Duration& back_off, MonoTime now) const {
   back_off = std::clamp(back_off * 2, first_retry_, kLongestBackOff);
   // So that a fleet does not return to a recovering server all at once.
-  std::random_device random;
+  std::minstd_rand random(RandomSeed());
   return now + Duration(std::uniform_int_distribution(back_off.count() * 3 / 4, back_off.count())(random));
 }
 

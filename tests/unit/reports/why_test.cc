@@ -36,7 +36,12 @@ class Findings : public testing::Test {
   }
 
   Finding First() {
-    const Result<Why> why = Diagnose([&](const ProfileQuery&) -> Result<Profile> { return Profile(profile_); }, {});
+    const auto fetch = [&](const ProfileQuery&) -> Result<Profile> {
+      Profile copy;
+      copy.Merge(profile_);
+      return copy;
+    };
+    const Result<Why> why = Diagnose(fetch, {});
     return why && !why->findings.empty() ? why->findings.front() : Finding();
   }
 
