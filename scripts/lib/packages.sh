@@ -48,7 +48,7 @@ arm64_test_packages=(
   libbenchmark-dev libc6-dbg libfuse3-dev libgmock-dev libgtest-dev librapidcheck-dev libstd-rust-dev musl-dev
   base-files bash binutils busybox-static coreutils curl dash diffutils dpkg e2fsprogs findutils grep gzip init-system-helpers kmod libc-bin
   man-db mawk mount procps sed systemd tar util-linux
-  default-jre-headless nodejs python3 "libpython$python" "php$php-cli" "ruby$ruby"
+  default-jre-headless nodejs python3 "libpython$python" "php$php-cli" redis-server "ruby$ruby"
 )
 
 # Tests start their own copies of these servers. Debian would also start them for good.

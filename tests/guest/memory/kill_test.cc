@@ -48,6 +48,7 @@ void ExpectSwappedPagesToLoseTheirStacks(const Daemon& daemon, const Cgroup& cgr
 
 TEST_F(Memory, AKillIsExplainedAfterARestartAndStacksFollowTheirPages) {
   WriteText(CgroupMount() + "/cgroup.subtree_control", "+memory");
+  WriteText(CgroupMount() + "/cgroup.procs", "0");  // no other cgroup can both hold us and pass the controller on
   Daemon daemon;
   WriteText(daemon.cgroup().Directory() + "/cgroup.subtree_control", "+memory");
   if (GuestKernel() != "6.1") {  // it is slow under emulation, and the newer kernel has more kinds of page
