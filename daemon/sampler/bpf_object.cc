@@ -137,10 +137,10 @@ Result<> BpfObject::Open(const AbiSettings& settings, bool with_runtimes) {
 Result<BpfObject> BpfObject::Load(const SamplerOptions& options, const kernel::KernelStacks& kernel,
                                   size_t memory_limit) {
   PROFD_TRY(CheckHost());
+  libbpf_set_print(PrintIfAsked);
   const KernelTypes types;
   auto settings = MakeSettings(options, kernel, types, memory_limit);
   PROFD_TRY(settings);
-  libbpf_set_print(PrintIfAsked);
   Result<BpfObject> program = LoadWith(*settings, options, kernel, types, memory_limit);
   if (!program && !options.counters.empty()) {
     // Some builds of 6.12 lack the helper that reads a counter together with its times.
