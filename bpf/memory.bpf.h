@@ -75,7 +75,9 @@ static __always_inline u32 candidate_pages(u32 pages) {
   if (pages >= claim_stride / 2) return pages;
   u32 zero = 0;
   s64* left = bpf_map_lookup_elem(&page_countdowns, &zero);
-  if (!left || (*left -= pages) > 0) return 0;
+  if (!left) return 0;
+  *left -= pages;
+  if (*left > 0) return 0;
   *left += claim_stride / 4 * 3 + bpf_get_prandom_u32() % (claim_stride / 2 + 1);
   return claim_stride;
 }

@@ -52,7 +52,7 @@ class KallsymsBuilder {
 
   void Add(const KallsymsLine& line) {
     if (line.address != 0) result_.hidden = false;
-    if (line.name.size() >= 2 && arch::IsMappingSymbol(line.name.data())) return;
+    if (line.name.starts_with('$') && arch::IsMappingSymbol(std::string(line.name).c_str())) return;
     if (!line.module.empty()) {
       KernelSymbolTable& table = result_.modules.try_emplace(std::string(line.module)).first->second;
       loadable_.push_back({line.address, &table, line.text ? std::string(line.name) : std::string()});

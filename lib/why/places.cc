@@ -73,6 +73,7 @@ CallTally::Heaviest CallTally::Main() const {
   if (own_time >= total_ / kGoodPartDivisor) return main;
 
   std::vector<const decltype(paths_)::value_type*> under;
+  under.reserve(paths_.size());
   for (const auto& path : paths_) under.push_back(&path);
   for (size_t depth = 0;; ++depth) {
     std::map<std::string_view, Duration> callees;

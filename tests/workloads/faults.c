@@ -15,6 +15,6 @@ int main(int argc, char** argv) {
     for (int offset = 0; offset < kSize; offset += kPage) pages[offset] = 1;
     munmap((void*)pages, kSize);
   }
-  printf("page_ns %.1f\n", 1e9 * (double)clock() / CLOCKS_PER_SEC / rounds / (kSize / kPage));
+  printf("page_ns %.1f\n", 1e9 * (double)clock() / CLOCKS_PER_SEC / rounds * kPage / kSize);
   return 0;
 }

@@ -77,7 +77,7 @@ TEST_F(KernelFunc, AFunctionThatCannotBeProbedIsExplained) {
   EXPECT_THAT(error("vfs_raed"), testing::ContainsRegex("near matches: .*vfs_read"));
   const std::string untraceable(kSystemCallHandler);
   EXPECT_THAT(error(untraceable), testing::HasSubstr("does not let " + untraceable + " be traced"));
-  EXPECT_THAT(RunCommand({ProfctlPath(), "func", "vfs_read", "-p", "2"}).err, testing::HasSubstr("use --kernel"));
+  EXPECT_THAT(RunCommand({ProfctlPath(), "func", "vfs_read", "-p", "2"}).err, testing::HasSubstr("use func --kernel"));
 }
 
 TEST_F(KernelFunc, AKernelWithNeitherFentryNorKprobesSaysSo) {

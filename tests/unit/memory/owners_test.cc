@@ -74,7 +74,7 @@ TEST_F(Owning, ManyLightStacksAreThinnedWithoutBiasAndThenStayPut) {
   const auto first = sweep();
   EXPECT_NEAR(first.size(), 400, 2);
   EXPECT_EQ(first.at(steady_), 300 * 128);
-  EXPECT_NEAR(Sweep({2'000'000, 0}).second, 10'000 * 128, 2 * 10'000 * 128 / 399);
+  EXPECT_NEAR(Sweep({2'000'000, 0}).second, 10'000 * 128, 2.0 * 10'000 * 128 / 399);
   EXPECT_GE(std::ranges::count_if(sweep(), [&](const auto& entry) { return first.contains(entry.first); }), 398);
 }
 

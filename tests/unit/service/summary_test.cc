@@ -84,6 +84,7 @@ TEST_F(Summaries, GiveWhatTheBlocksDoByEveryKey) {
   }
   questions.push_back({By("thread"), {.labels = {{"comm", {"db"}}}}});
   std::vector<Top> summarized;
+  summarized.reserve(questions.size());
   for (const auto& [key, selection] : questions) summarized.push_back(Ask(key, selection));
   const auto threads = [&] {
     return Ledger().Add(Must(Must(history::History::Open(options_))->Query({range_, {}}, false))).totals;
