@@ -1,7 +1,7 @@
 # profd_library(NAME DEPENDENCY...): the .cc files of the current folder, as the static library profd_NAME.
-# Its part for this CPU, if it has one, is in daemon/arch/CPU/NAME.
+# Its part for this CPU, if it has one, is in daemon/arch/CPU/NAME. That of a runtime is its own arch/CPU.cc.
 function(profd_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.cc ${PROFD_ARCH_DIR}/${name}/*.cc)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc ${PROFD_ARCH_DIR}/${name}/*.cc arch/${CMAKE_SYSTEM_PROCESSOR}.cc)
   add_library(profd_${name} STATIC ${sources})
   target_include_directories(profd_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
   target_link_libraries(profd_${name} PUBLIC ${ARGN})

@@ -2,7 +2,7 @@
 
 enum {
   kSmallestPage = 4096,  // memory is resident or not in multiples of this
-  kRedZone = 32,         // the ABI has none, but Go keeps frame pointers below the stack pointer
+  kRedZone = 32,         // the ABI has none, but some compilers keep frame pointers below the stack pointer
   kUserAddressBits = 48,
   kLongestInstruction = 4,
   kBreakpoint = 0,  // never looked for, as the program counter stays on it
@@ -32,13 +32,6 @@ static __always_inline bool is_pthread_of(u64 pthread, u64 thread_pointer) {
 // From the thread pointer: slots of 16 bytes that include the values of glibc's first 32 pthread keys, and musl's
 // pointer to the values of its keys.
 enum { kGlibcKeyValues = 280 - kLargestPthread, kGlibcKeySlots = 52, kMuslKeyValues = -88 };
-
-// Where runtimes differ between CPUs.
-enum {
-  kGoroutineRegister = 28,          // Go uses TLS only if it has C code
-  kHotspotSenderReach = 512 << 10,  // how far below an interpreted frame its caller's stack pointer can be
-  kV8EntryFrameExit = 24,           // how far below an entry frame the last exit frame is kept
-};
 
 static __always_inline u64 without_signature(u64 return_address) {
   return return_address & ((1ULL << kUserAddressBits) - 1);

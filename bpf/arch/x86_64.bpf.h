@@ -28,13 +28,6 @@ static __always_inline bool is_pthread_of(u64 pthread, u64 thread_pointer) { ret
 // values of its keys.
 enum { kGlibcKeyValues = 792, kGlibcKeySlots = 32, kMuslKeyValues = 128 };
 
-// Where runtimes differ between CPUs.
-enum {
-  kGoroutineRegister = 0,   // none is needed, as Go always has it in TLS
-  kHotspotSenderReach = 0,  // how far below an interpreted frame its caller's stack pointer can be
-  kV8EntryFrameExit = 64,   // how far below an entry frame the last exit frame is kept
-};
-
 static __always_inline u64 without_signature(u64 return_address) { return return_address; }
 
 static __always_inline u64 program_counter_in(struct pt_regs* regs) { return regs->ip; }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "../user_memory.bpf.h"
+#include "arch/layouts.bpf.h"
 
 // The start of the Go runtime's `g`. Go 1.25 moved the link register and the frame pointer down a word.
 struct Goroutine {

@@ -2,6 +2,7 @@
 // stack for code addresses, and records the identity of what each pointed to.
 #pragma once
 
+#include "arch/layouts.bpf.h"
 #include "capture.bpf.h"
 #include "profd/abi/runtime/hotspot.h"
 

@@ -1,6 +1,7 @@
 // Follows V8's frame pointers and names each frame's function, which may have moved or gone when the daemon looks.
 #pragma once
 
+#include "arch/layouts.bpf.h"
 #include "capture.bpf.h"
 #include "profd/abi/runtime/v8.h"
 

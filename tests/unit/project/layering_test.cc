@@ -57,13 +57,15 @@ void ExpectNoInclude(std::string_view folder, std::initializer_list<std::string_
   }
 }
 
-// "daemon/unwind" for a file in it. A library's sources and its public headers are one component.
+// "daemon/unwind" for a file in it. A library's sources and its public headers are one component, as are a
+// runtime and its parts for each CPU.
 std::string ComponentOf(std::string_view path) {
   if (path.starts_with("include/")) path.remove_prefix(path.find('/') + 1);
   const std::vector<std::string_view> parts = Split(path, '/');
   if (parts.size() < 3) return {};
   if (parts[0] == "profd") return "lib/" + std::string(parts[1]);
-  return std::string(path.substr(0, path.rfind('/')));
+  const std::string_view folder = path.substr(0, path.rfind('/'));
+  return std::string(parts[1] == "runtime" ? folder.substr(0, folder.find("/arch")) : folder);
 }
 
 using Dependencies = std::map<std::string, std::set<std::string>>;

@@ -1,5 +1,5 @@
 // Follows the encoding index of the Arm Architecture Reference Manual, as far as control flow and the stack need.
-#include "daemon/arch/aarch64/instruction_word.h"
+#include "daemon/arch/aarch64/elf/instruction_word.h"
 #include "daemon/reader/elf/machine_code.h"
 
 namespace profd::elf {

@@ -1,7 +1,7 @@
 // What compilers, linkers and C libraries are known to emit, recognised by its instructions.
 #include <dwarf.h>
 
-#include "daemon/arch/aarch64/instruction_word.h"
+#include "daemon/arch/aarch64/elf/instruction_word.h"
 #include "daemon/reader/elf/machine_code.h"
 
 namespace profd::elf {

@@ -1,6 +1,6 @@
 #include "daemon/reader/elf/probed_instruction.h"
 
-#include "daemon/arch/aarch64/instruction_word.h"
+#include "daemon/arch/aarch64/elf/instruction_word.h"
 #include "daemon/reader/elf/machine_code.h"
 
 namespace profd::elf {

@@ -1,4 +1,4 @@
-#include "daemon/arch/aarch64/instruction_word.h"
+#include "daemon/arch/aarch64/elf/instruction_word.h"
 #include "daemon/runtime/ruby/layout.h"
 
 namespace profd::runtime::ruby {

@@ -1,6 +1,6 @@
 #include "daemon/runtime/hotspot/machine.h"
 
-#include "daemon/arch/aarch64/instruction_word.h"
+#include "daemon/arch/aarch64/elf/instruction_word.h"
 
 namespace profd::runtime::hotspot {
 namespace {
