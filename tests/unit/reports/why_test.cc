@@ -25,7 +25,7 @@ class Findings : public testing::Test {
 
   void StallBehind(TaskId waiter, TaskId holder) {
     const int64_t length = Duration(400ms).count();
-    profile_.events.Add({next_ += 1s, 400ms, length, 0, EventKind::kStall},
+    profile_.events.Add({next_ += 1s, 400ms, ++stalls_, 0, EventKind::kStall},
                         {.task = waiter,
                          .stack = profile_.MakeStack("main;lock_row"),
                          .type = SampleType::kBlocked,
@@ -47,6 +47,7 @@ class Findings : public testing::Test {
 
   MadeProfile profile_;
   WallTime next_{100h};
+  int64_t stalls_ = 0;
 };
 
 TEST_F(Findings, AHoldersPidIsGivenOnlyIfThatOneProcessHeldMostOfTheTime) {

@@ -4,6 +4,7 @@
 
 #include <boost/crc.hpp>
 #include <filesystem>
+#include <fstream>
 
 #include "profd/base/calendar.h"
 #include "profd/profile/long_waits.h"
@@ -374,7 +375,7 @@ TEST_F(HistoryTest, AQueryThatMeetsDamageAnswersFromTheRestAndShowsWhatIsMissing
   Reopen();
   std::string damaged = ReadText(FirstBlock());
   damaged[damaged.size() - 9] ^= 1;
-  WriteText(FirstBlock(), damaged);
+  std::fstream(FirstBlock()) << damaged;  // in place, or the history could find it cut short
 
   const Profile answer = Ask();
   EXPECT_EQ(Ledger().Add(answer).totals, truth_.totals);
