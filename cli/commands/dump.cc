@@ -57,7 +57,7 @@ class DumpCommand : public Command {
     const Result<Profile> threads = lists_threads ? source->Fetch(ThreadTableQuery(*query, fetched->info)) : Profile();
     PROFD_TRY(threads);
     drawing_.thread_table = &*threads;
-    PROFD_TRY(RenderTo(*output, *fetched, format, drawing_));
+    PROFD_TRY(output->WritePieces([&](const WritePiece& write) { return Render(*fetched, format, drawing_, write); }));
     if (!output_.empty() && output_ != "-") Log(LogLevel::kInfo, "Wrote {} as {}.", output_, NameOf(format));
     return 0;
   }

@@ -79,10 +79,11 @@ Result<> RecordOutput::Save(const Profile& profile) const {
   PROFD_TRY(drawn);
   const auto threads = Format() == FileFormat::kHtml ? Select(profile, ForThreads(selection_)) : Profile();
   PROFD_TRY(threads);
-  const std::string bytes = is_recording
-                                ? WritePprof(profile)
-                                : Render(is_trace ? *drawn : *selected, Format(),
-                                         {.title = title_, .selection = selection_, .thread_table = &*threads});
+  const auto draw = [&](const WritePiece& write) {
+    return Render(is_trace ? *drawn : *selected, Format(),
+                  {.title = title_, .selection = selection_, .thread_table = &*threads}, write);
+  };
+  const std::string bytes = is_recording ? WritePprof(profile) : Joined(draw);
   PROFD_TRY(file_.Write(bytes));
 
   PROFD_TRY(Summarise(*selected, selection_));

@@ -59,28 +59,24 @@ Selection ForFormat(Selection selection, FileFormat format, bool type_is_default
   return selection;
 }
 
-std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options) {
+Result<> Render(const Profile& profile, FileFormat format, const FlameOptions& options, const WritePiece& write) {
   switch (format) {
     case FileFormat::kPprof:
       // Totals beside a part of each thread's samples would be read back as time that was not sampled.
-      return WritePprof(profile, {.type = options.selection.type, .thread_totals = !SplitsThreads(options.selection)});
+      return write(
+          WritePprof(profile, {.type = options.selection.type, .thread_totals = !SplitsThreads(options.selection)}));
     case FileFormat::kSvg:
-      return FlameSvg(profile, options);
+      return write(FlameSvg(profile, options));
     case FileFormat::kHtml:
-      return FlameHtml(profile, options);
+      return WriteFlameHtml(profile, options, write);
     case FileFormat::kSpeedscope:
-      return FlameSpeedscope(profile, options);
+      return write(FlameSpeedscope(profile, options));
     case FileFormat::kTrace:
-      return WriteTrace(profile, options);
+      return write(WriteTrace(profile, options));
     case FileFormat::kFolded:
       break;
   }
-  return WriteFolded(profile, ForFolded(options));
-}
-
-Result<> RenderTo(const OutputFile& output, const Profile& profile, FileFormat format, const FlameOptions& options) {
-  if (format != FileFormat::kFolded) return output.Write(Render(profile, format, options));
-  return output.WritePieces([&](const auto& write) { return WriteFolded(profile, ForFolded(options), write); });
+  return WriteFolded(profile, ForFolded(options), write);
 }
 
 }  // namespace profd::cli::commands

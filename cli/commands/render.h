@@ -25,7 +25,6 @@ Result<OutputFile> OpenOutput(const std::string& path, FileFormat format);
 Selection ForFormat(Selection selection, FileFormat format, bool type_is_default);
 
 // The profile was selected by `options.selection`.
-std::string Render(const Profile& profile, FileFormat format, const FlameOptions& options);
-Result<> RenderTo(const OutputFile& output, const Profile& profile, FileFormat format, const FlameOptions& options);
+Result<> Render(const Profile& profile, FileFormat format, const FlameOptions& options, const WritePiece& write);
 
 }  // namespace profd::cli::commands

@@ -6,6 +6,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <optional>
 #include <tuple>
 
 #include "profd/base/file.h"
@@ -83,21 +84,26 @@ Result<OutputFile> OutputFile::Open(const std::string& path) {
 }
 
 Result<> OutputFile::Write(std::string_view bytes) const {
-  return WritePieces([&](const Sink& write) { return write(bytes); });
+  return WritePieces([&](const WritePiece& write) { return write(bytes); });
 }
 
-Result<> OutputFile::WritePieces(const std::function<Result<>(const Sink&)>& produce) const {
+Result<> OutputFile::WritePieces(const ProducePieces& produce) const {
   if (stream_) {
     if (truncate_ && (fchmod(stream_.get(), kOwnerOnly) != 0 || ftruncate(stream_.get(), 0) != 0)) {
       return CannotWrite(path_);
     }
     return produce(std::bind_front(WriteAll, stream_.get(), path_));
   }
-  Draft draft(path_);
-  if (!draft.file()) return CannotWrite(path_);
-  PROFD_TRY(produce(std::bind_front(WriteAll, draft.file().get(), path_)));
-  GiveToSudoUser(draft.file());
-  if (!draft.MoveTo(path_)) return CannotWrite(path_);
+  // Made late, as a program that is interrupted leaves it behind.
+  std::optional<Draft> draft;
+  const auto write = [&](std::string_view piece) -> Result<> {
+    if (!draft && !draft.emplace(path_).file()) return CannotWrite(path_);
+    return WriteAll(draft->file().get(), path_, piece);
+  };
+  PROFD_TRY(produce(write));
+  PROFD_TRY(write(""));
+  GiveToSudoUser(draft->file());
+  if (!draft->MoveTo(path_)) return CannotWrite(path_);
   return {};
 }
 

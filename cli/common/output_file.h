@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <string_view>
 
-#include "profd/base/result.h"
+#include "profd/base/pieces.h"
 #include "profd/base/unique_fd.h"
 
 namespace profd::cli {
@@ -16,9 +15,7 @@ class OutputFile {
   static Result<OutputFile> Open(const std::string& path);
 
   Result<> Write(std::string_view bytes) const;
-  // `produce` calls its argument with each piece.
-  using Sink = std::function<Result<>(std::string_view)>;
-  Result<> WritePieces(const std::function<Result<>(const Sink&)>& produce) const;
+  Result<> WritePieces(const ProducePieces& produce) const;
   bool IsTerminal() const;
 
  private:

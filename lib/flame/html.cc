@@ -17,19 +17,27 @@ std::string OfflinePolicy() {
 
 std::string ConnectedPolicy() { return OfflinePolicy() + "; connect-src 'self'"; }
 
-std::string FillPage(std::string_view policy, std::string_view json) {
+Result<> WritePage(std::string_view policy, const ProducePieces& data, const WritePiece& write) {
+  constexpr std::string_view kPolicyMarker = "{{policy}}";
+  constexpr std::string_view kDataMarker = "{{data}}";
   std::string page(kPageHtml);
-  for (const auto& [marker, text] : {std::pair(std::string_view("{{policy}}"), policy), {"{{data}}", json}}) {
-    page.replace(page.find(marker), marker.size(), text);
-  }
-  return page;
+  page.replace(page.find(kPolicyMarker), kPolicyMarker.size(), policy);
+  const size_t place = page.find(kDataMarker);
+  PROFD_TRY(write(page.substr(0, place)));
+  PROFD_TRY(data(write));
+  return write(page.substr(place + kDataMarker.size()));
+}
+
+std::string FillPage(std::string_view policy, std::string_view json) {
+  return Joined(std::bind_front(WritePage, policy, [&](const WritePiece& write) { return write(json); }));
 }
 
 }  // namespace
 
-std::string FlameHtml(const Profile& profile, const FlameOptions& options) {
-  const Profile* threads = options.thread_table == nullptr ? &profile : options.thread_table;
-  return FillPage(OfflinePolicy(), PageData({.shown = &profile, .threads = threads}, ByCommand(options)));
+Result<> WriteFlameHtml(const Profile& profile, const FlameOptions& options, const WritePiece& write) {
+  const PageProfiles profiles{.shown = &profile,
+                              .threads = options.thread_table == nullptr ? &profile : options.thread_table};
+  return WritePage(OfflinePolicy(), std::bind_front(WritePageData, profiles, ByCommand(options)), write);
 }
 
 // By the process's name, so that two versions of a script line up, as do recordings that have no commands.

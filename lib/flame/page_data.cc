@@ -66,15 +66,19 @@ std::string ThreadsJson(const Profile* profile, const Selection& selection) {
                    });
 }
 
-std::string StacksJson(const StackLines& stacks) {
+// Each line leaves out the start that it shares with the one before.
+Result<> WriteStacks(const StackLines& stacks, const WritePiece& write) {
+  std::string piece;
   std::span<const uint32_t> previous;
-  return JsonArray(stacks.lines(), [&](const StackLine& line) {
+  for (const StackLine& line : stacks.lines()) {
     const auto rest = std::span(std::ranges::mismatch(line.labels, previous).in1, line.labels.end());
+    fmt::format_to(std::back_inserter(piece), "{}{},{},{}{}{},{},{},{},{}", previous.empty() ? "" : ",",
+                   line.labels.size() - rest.size(), rest.size(), fmt::join(rest, ","), rest.empty() ? "" : ",",
+                   line.self_depth, line.amounts.value, line.amounts.waiting, line.amounts.idle, line.amounts.before);
     previous = line.labels;
-    return fmt::format("{},{},{}{}{},{},{},{},{}", line.labels.size() - rest.size(), rest.size(), fmt::join(rest, ","),
-                       rest.empty() ? "" : ",", line.self_depth, line.amounts.value, line.amounts.waiting,
-                       line.amounts.idle, line.amounts.before);
-  });
+    if (piece.size() >= kPieceBytes) PROFD_TRY(write(std::exchange(piece, {})));
+  }
+  return write(piece);
 }
 
 std::vector<std::string> PageNotes(const PageProfiles& profiles, const Selection& selection) {
@@ -90,19 +94,25 @@ std::vector<std::string> PageNotes(const PageProfiles& profiles, const Selection
 
 }  // namespace
 
-std::string PageData(const PageProfiles& profiles, const FlameOptions& options) {
+Result<> WritePageData(const PageProfiles& profiles, const FlameOptions& options, const WritePiece& write) {
   const Profile& shown = *profiles.shown;
   const StackLines stacks(shown, options, profiles.baseline);
   const auto note_json = [&](const std::string& note) { return ScriptSafeJson(PageWords(note, shown.info.range.end)); };
-  return fmt::format(
-      R"({{"title":{},"unit":{},"notes":{},"coverage":{},"baseline":{},"baseline_scale":{},"frames":{},"stacks":{},)"
-      R"("threads":{},"threads_before":{},"splits_threads":{},"is_gauge":{}}})",
+  PROFD_TRY(write(fmt::format(
+      R"({{"title":{},"unit":{},"notes":{},"coverage":{},"baseline":{},"baseline_scale":{},"frames":{},)"
+      R"("threads":{},"threads_before":{},"splits_threads":{},"is_gauge":{},"stacks":[)",
       ScriptSafeJson(Heading(shown, options)), ScriptSafeJson(UnitWord(DrawnMeasure(shown, options))),
       JsonArray(PageNotes(profiles, options.selection), note_json), CoverageJson(shown.info),
       profiles.baseline == nullptr ? "null" : CoverageJson(profiles.baseline->info), profiles.scaling.factor,
-      JsonArray(stacks.labels(), LabelJson), StacksJson(stacks), ThreadsJson(profiles.threads, options.selection),
+      JsonArray(stacks.labels(), LabelJson), ThreadsJson(profiles.threads, options.selection),
       ThreadsJson(profiles.threads_before, options.selection), SplitsThreads(options.selection),
-      IsGauge(options.selection.type));
+      IsGauge(options.selection.type))));
+  PROFD_TRY(WriteStacks(stacks, write));
+  return write("]}");
+}
+
+std::string PageData(const PageProfiles& profiles, const FlameOptions& options) {
+  return Joined(std::bind_front(WritePageData, profiles, options));
 }
 
 ProfileQuery ThreadTableQuery(ProfileQuery query, const ProfileInfo& covered) {

@@ -41,8 +41,7 @@ class FoldedLines {
   }
 
   // The second profile is the one in whose unit the values are. Lines whose values all round to 0 are left out.
-  Result<> Render(std::optional<double> baseline_factor, const std::function<Result<>(std::string_view)>& write) {
-    constexpr size_t kPiece = 256 * kKiB;
+  Result<> Render(std::optional<double> baseline_factor, const WritePiece& write) {
     const Profile& after = *sides_[1].profile;
     const bool has_waits =
         std::ranges::any_of(after.samples(), [](const Sample& sample) { return IsWait(sample.key.type); });
@@ -60,7 +59,7 @@ class FoldedLines {
       if (old_value == 0 && new_value == 0) continue;
       for (const StringId word : words) text += words_[word];
       text += baseline_factor ? fmt::format(" {} {}\n", old_value, new_value) : fmt::format(" {}\n", new_value);
-      if (text.size() < kPiece) continue;
+      if (text.size() < kPieceBytes) continue;
       PROFD_TRY(write(text));
       text.clear();
     }
@@ -68,12 +67,7 @@ class FoldedLines {
   }
 
   std::string Text(std::optional<double> baseline_factor) {
-    std::string text;
-    std::ignore = Render(baseline_factor, [&](std::string_view piece) -> Result<> {
-      text += piece;
-      return {};
-    });
-    return text;
+    return Joined([&](const WritePiece& write) { return Render(baseline_factor, write); });
   }
 
  private:
@@ -136,8 +130,7 @@ std::string WriteFolded(const Profile& profile, const FoldedOptions& options) {
   return lines.Text(std::nullopt);
 }
 
-Result<> WriteFolded(const Profile& profile, const FoldedOptions& options,
-                     const std::function<Result<>(std::string_view)>& write) {
+Result<> WriteFolded(const Profile& profile, const FoldedOptions& options, const WritePiece& write) {
   FoldedLines lines(options);
   lines.Add(profile, 1);
   return lines.Render(std::nullopt, write);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "profd/base/pieces.h"
 #include "profd/profile/profile.h"
 #include "profd/query/breakdown.h"
 #include "profd/query/diff.h"
@@ -26,7 +27,7 @@ std::string FlameSvg(const Profile& profile, const FlameOptions& options);
 std::string FlameSpeedscope(const Profile& profile, const FlameOptions& options);
 
 // One file that needs no network.
-std::string FlameHtml(const Profile& profile, const FlameOptions& options);
+Result<> WriteFlameHtml(const Profile& profile, const FlameOptions& options, const WritePiece& write);
 
 // Red where `after` spends more than the scaled `before`, and blue where less.
 std::string FlameDiffHtml(const Profile& before, const Profile& after, const Scaling& scaling,

@@ -8,7 +8,7 @@
 
 namespace profd {
 
-// The page of FlameHtml with no profile in it: it asks its server for the data. A recording has no history.
+// The page of WriteFlameHtml with no profile in it: it asks its server for the data. A recording has no history.
 std::string LivePage(bool has_history);
 // The Content-Security-Policy to serve it with.
 std::string LivePagePolicy();
@@ -29,6 +29,7 @@ ProfileQuery ThreadTableQuery(ProfileQuery query, const ProfileInfo& covered);
 std::string PageWords(std::string_view message, WallTime latest);
 
 // The JSON that the page draws: PageData in lib/flame/page/data.d.ts.
+Result<> WritePageData(const PageProfiles& profiles, const FlameOptions& options, const WritePiece& write);
 std::string PageData(const PageProfiles& profiles, const FlameOptions& options);
 
 }  // namespace profd

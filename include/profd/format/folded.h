@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "profd/base/result.h"
+#include "profd/base/pieces.h"
 #include "profd/profile/profile.h"
 
 namespace profd {
@@ -17,9 +17,7 @@ struct FoldedOptions {
 };
 
 std::string WriteFolded(const Profile& profile, const FoldedOptions& options = {});
-// The same a piece at a time, as the text can be far larger than the profile.
-Result<> WriteFolded(const Profile& profile, const FoldedOptions& options,
-                     const std::function<Result<>(std::string_view)>& write);
+Result<> WriteFolded(const Profile& profile, const FoldedOptions& options, const WritePiece& write);
 // Two values a line: the first profile's times `factor`, and the second's.
 std::string WriteFoldedDiff(const Profile& before, const Profile& after, double factor,
                             const FoldedOptions& options = {});
