@@ -9,24 +9,25 @@ attach() {
   pids=$(paste -sd, "$cgroup/load/cgroup.procs")
   case $1 in
     none) return ;;
-    profd) start_daemon ;;
-    profd-machine) watched_cgroups='' start_daemon ;;
-    empty) start tool "$build/bench/bin/empty_hooks" > /dev/null ;;
+    profd) start_daemon && return ;;
+    profd-machine) watched_cgroups='' start_daemon && return ;;
+    empty) start tool "$build/bench/bin/empty_hooks" > /dev/null && return ;;
     offcputime) start tool offcputime -p "${pids%%,*}" > /dev/null 2>&1 ;;
     bpftrace) start tool bpftrace -e "profile:hz:49 /pid == ${pids%%,*}/ { @[kstack, ustack] = count(); }" > /dev/null 2>&1 ;;
     perf-fp) start tool perf record -q -F 49 -g -p "$pids" -o "$work/perf.data" ;;
     perf-dwarf) start tool perf record -q -F 49 --call-graph dwarf -p "$pids" -o "$work/perf.data" ;;
     *) echo "no such tool: $1" >&2 && exit 2 ;;
   esac
-  sleep "${settle:-1}"
+  sleep 0.7
 }
 
-# under TOOL COMMAND...: runs the command as a part of the load, once the tool is at work.
+# under TOOL COMMAND...: runs the command as a part of the load, once the tool is at work. A first run does not count:
+# in it the tool reads the program's symbols, and the machine recovers from having been idle.
 under() {
   local target
   rm -f "$work/go" && mkfifo "$work/go"
   # shellcheck disable=SC2016
-  become load sh -c 'read -r _ < "$0"; exec "$@"' "$work/go" "${@:2}" &
+  become load sh -c 'read -r _ < "$0"; "$@" > /dev/null 2>&1; exec "$@"' "$work/go" "${@:2}" &
   target=$!
   exec 5> "$work/go" # which waits until it has joined the cgroup
   attach "$1" 5>&-

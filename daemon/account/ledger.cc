@@ -7,6 +7,7 @@
 #include "daemon/account/edge.h"
 #include "daemon/account/snapshots.h"
 #include "profd/abi/control.h"
+#include "profd/query/stack_path.h"
 
 namespace profd::account {
 namespace {
@@ -23,6 +24,16 @@ int64_t Advance(T& booked, uint64_t reported) {
 }
 
 bool ShowsStartFunction(const TraceRef& trace) { return trace && trace->named.start_function != StringId::kEmpty; }
+
+AbiThread PoolOf(AbiThread thread) {
+  const std::span name = std::span(thread.names).first(kAbiCommSize);
+  const std::string pool = PoolName(TextIn(name));
+  // A thread that has its process's name has no number of its own.
+  if (TextIn(name) != TextIn(std::span(thread.names).subspan(kAbiCommSize)))
+    std::fill(std::ranges::copy(pool, name.begin()).out, name.end(), '\0');
+  thread.span = thread.tid = 0;
+  return thread;
+}
 
 double ChanceOf(uint64_t length, uint64_t threshold) {
   return length >= threshold ? 1 : static_cast<double>(length) / static_cast<double>(threshold);
@@ -164,8 +175,8 @@ void Ledger::AddTotals(AbiTotals totals) {
   }
   const bool forgotten = span.booked_until == 0 && totals.thread.span <= last_forgotten_span_;
   if (forgotten) Release(span);
-  const bool starts_process =
-      span.booked_until == 0 && (totals.flags & kAbiSpanBorn) != 0 && totals.thread.pid == totals.thread.tid;
+  const bool born = span.booked_until == 0 && (totals.flags & kAbiSpanBorn) != 0;
+  const bool starts_process = born && totals.thread.pid == totals.thread.tid;
   span.booked_until = std::max<uint64_t>(span.booked_until, totals.span_began);
 
   // A thread's first and last stacks can be from outside its start function.
@@ -190,10 +201,13 @@ void Ledger::AddTotals(AbiTotals totals) {
   TakeWaits(span, totals, before, after);
   if (!all_after && now > edge_) SplitTotals(before, after);
   span.booked_until = now;
+  const bool pooled = born && span.ended && totals.thread.pid != totals.thread.tid && before.pieces.empty() &&
+                      after.pieces.empty() && ++brief_ > most_brief_;
+  if (pooled) before.thread = after.thread = PoolOf(totals.thread);
   // How much of a forgotten span was booked is unknown, so this report is only a base for the next.
   if (!forgotten) {
-    File(span, slice_, std::move(before));
-    File(span, after_edge_, std::move(after));
+    File(pooled ? pools_ : span, slice_, std::move(before));
+    File(pooled ? pools_ : span, after_edge_, std::move(after));
   }
   if (span.ended && !sweeping_) spans_.erase(totals.thread.span);
 }
@@ -221,6 +235,7 @@ void Ledger::File(Span& span, RawSlice& slice, Segment segment) const {
 
 void Ledger::MoveEdge(MonoTime edge) {
   edge_ = edge.time_since_epoch().count();
+  brief_ = 0;
   RawSlice later = std::exchange(after_edge_, {});
   if (slice_.segments.empty()) slice_.segments.swap(later.segments);  // so that the spans' guesses hold
   slice_.Append(std::move(later));

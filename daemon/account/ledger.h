@@ -12,7 +12,10 @@ namespace profd::account {
 // Turns each thread's ever-growing totals into segments, and files its samples and waits under them.
 class Ledger {
  public:
-  explicit Ledger(std::vector<std::string> counter_names) : counter_names_(std::move(counter_names)) {}
+  // A window has a segment for each of its first `most_brief` threads that came and went with no stack. Later ones
+  // share one for each pool, or a storm of threads would keep the daemon busy.
+  explicit Ledger(std::vector<std::string> counter_names, size_t most_brief = SIZE_MAX)
+      : counter_names_(std::move(counter_names)), most_brief_(most_brief) {}
 
   void AddSample(const AbiStack& record, TraceRef trace);
   void AddWait(const AbiStack& record, TraceRef trace);
@@ -69,6 +72,9 @@ class Ledger {
   static void TakeWaits(Span& span, const AbiTotals& totals, Segment& before, Segment& after);
 
   std::vector<std::string> counter_names_;
+  size_t most_brief_;
+  size_t brief_ = 0;
+  Span pools_;  // only for its guesses
   boost::unordered_flat_map<uint64_t, std::unique_ptr<Span>> spans_;
   RawSlice slice_;
   RawSlice after_edge_;

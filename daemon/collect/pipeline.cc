@@ -18,6 +18,7 @@ constexpr Duration kLongestWrite = std::chrono::milliseconds(200);
 constexpr Duration kWantedSweepSpacing = std::chrono::milliseconds(100);
 constexpr Duration kMemoryCheckSpacing = std::chrono::milliseconds(100);
 constexpr Duration kLeastStall = std::chrono::milliseconds(10);
+constexpr size_t kMostBriefThreads = 1000;
 constexpr size_t kBytesPerThread = 1024;  // its totals, its name and three samples, with room left for stacks
 
 }  // namespace
@@ -29,7 +30,7 @@ Pipeline::Pipeline(CollectorOptions options, const Health& before, int wake, Out
       report_(before),
       memory_(budget::MemoryBudget(options_.memory_limit)),
       stalls_(options_.all_events),
-      ledger_(options_.sampler.counters) {}
+      ledger_(options_.sampler.counters, options_.all_events ? SIZE_MAX : kMostBriefThreads) {}
 
 Result<std::unique_ptr<Pipeline>> Pipeline::Start(const CollectorOptions& options, const Health& before, int wake,
                                                   Output output) {

@@ -72,7 +72,7 @@ class Accounts : public testing::Test {
   }
 
   std::unique_ptr<collect::Symbolizer> symbolizer_ = collect::Symbolizer::Create({.memory_limit = 64 * kMiB}).value();
-  account::Ledger ledger_{{"cycles"}};
+  account::Ledger ledger_{{"cycles"}, 10};
   account::HandlerLedger handlers_;
   collect::RecordRouter router_{*symbolizer_, ledger_, handlers_};
   account::Accounting accounting_;
@@ -138,6 +138,22 @@ TEST_F(Accounts, UnsampledTimeStaysWithItsThreadAndOnlyALuckySampleStandsForPeer
   EXPECT_EQ(by_tid[3], (Amount{.value = 2 * kMs}));
   EXPECT_NEAR(by_tid[4].unseen, 19.5 * kMs, 0.1 * kMs);
   EXPECT_EQ(by_tid[5], (Amount{.samples = 50, .value = 1000 * kMs}));
+}
+
+TEST_F(Accounts, AStormOfBriefThreadsSharesARowButForThoseWithAStack) {
+  const auto worker = [](int32_t tid) { return ThreadNamed(1, tid, fmt::format("worker-{}", tid)); };
+  SendPlainSample(worker(90));
+  for (int32_t tid = 2; tid < 102; ++tid)
+    SendTotals(worker(tid), kMs, {.flags = kAbiSpanBorn | kAbiSpanEnded, .usage = {.running = kMs}});
+  const Profile profile = EndSlice();
+  std::map<std::string_view, uint64_t> cpu;
+  for (const auto& [task, totals] : profile.threads())
+    cpu[profile.names[profile.names[task].thread]] += totals.cpu.count();
+  EXPECT_EQ(profile.threads().size(), 12);
+  EXPECT_EQ(cpu["worker-11"], kMs);
+  EXPECT_EQ(cpu["worker-90"], kMs);
+  EXPECT_EQ(cpu["worker-*"], 89 * kMs);
+  EXPECT_EQ(TimeAt(profile, SampleType::kCpu), 100 * kMs);
 }
 
 TEST_F(Accounts, NoStackStandsForTimeInALaterWindow) {
