@@ -34,13 +34,17 @@ __u64 growth_backlog_by_program[kProcessSlots] = {};
 __u64 collapsing_task = 0;
 __u64 collapsed_page = 0;
 
-// Pages until the next candidate.
 struct {
   __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
   __uint(max_entries, 1);
   __type(key, u32);
-  __type(value, s64);
-} page_countdowns SEC(".maps");
+  __type(value, struct AbiPageTraffic);
+} page_traffic SEC(".maps");
+
+static __always_inline struct AbiPageTraffic* traffic_here(void) {
+  u32 zero = 0;
+  return bpf_map_lookup_elem(&page_traffic, &zero);
+}
 
 // A place in a program that takes pages. Of each run of its candidates, one is claimed and stands for the run.
 struct GrowthSite {
@@ -72,13 +76,13 @@ static __always_inline bool may_become_resident(u32 order, u32 gfp) {
 
 // The pages that these stand for, or 0. Strides vary, so as not to fall in step with a loop.
 static __always_inline u32 candidate_pages(u32 pages) {
+  struct AbiPageTraffic* traffic = traffic_here();
+  if (!traffic) return 0;
+  traffic->taken++;
   if (pages >= claim_stride / 2) return pages;
-  u32 zero = 0;
-  s64* left = bpf_map_lookup_elem(&page_countdowns, &zero);
-  if (!left) return 0;
-  *left -= pages;
-  if (*left > 0) return 0;
-  *left += claim_stride / 4 * 3 + bpf_get_prandom_u32() % (claim_stride / 2 + 1);
+  traffic->until_candidate -= pages;
+  if (traffic->until_candidate > 0) return 0;
+  traffic->until_candidate += claim_stride / 4 * 3 + bpf_get_prandom_u32() % (claim_stride / 2 + 1);
   return claim_stride;
 }
 
@@ -164,6 +168,8 @@ int BPF_PROG(on_page_alloc, u64 page, u32 order, u32 gfp) {
 
 SEC("raw_tp/mm_page_free")
 int BPF_PROG(on_page_free, u64 page, u32 order) {
+  struct AbiPageTraffic* traffic = traffic_here();
+  if (traffic) traffic->freed++;
   if (may_be_claimed(page))
     take_claims(page, order == 0 && bpf_get_current_task() == collapsing_task ? collapsed_page : 0);
   return 0;

@@ -66,7 +66,7 @@ limits:
   # auto is 64MiB, and 4MiB more for each CPU past the fourth, up to 2% of the machine's memory or 768MiB.
   memory: auto
   # The daemon's CPU time, as a share of one core (5%) or in cores (0.05), or off.
-  # auto is 0.5% of the machine, and at least 5% of one core.
+  # auto is 0.5% of the machine, and at least 5% of one core. off also keeps the stacks of memory in a storm of pages.
   cpu: auto
 
 http:

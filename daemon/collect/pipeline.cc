@@ -223,6 +223,10 @@ std::vector<std::string> Pipeline::Limits() const {
     limits.push_back(fmt::format("sampling at {} Hz, not {}, to stay within limits.cpu; totals stay exact",
                                  rates_->frequency(), options_.sampler.frequency));
   }
+  if (rates_->memory_stacks_paused()) {
+    limits.emplace_back(
+        "taking no stacks of new memory while a CPU does little but take and free pages; totals stay exact");
+  }
   if (memory_.merging_stacks())
     limits.emplace_back("resampling rare stacks to stay within limits.memory; totals stay exact");
   return limits;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "daemon/process/proc_files.h"
+#include "daemon/sampler/memory_hooks.h"
 #include "daemon/sampler/settings.h"
 #include "profd/base/cgroup_mount.h"
 #include "profd/base/log.h"
@@ -48,6 +49,7 @@ Result<> Rates::StartBurst(const Burst& burst, MonoTime now) {
 }
 
 void Rates::Update(Duration cpu, MonoTime now) {
+  WatchForPageStorm(now);
   if (burst_) {
     last_.reset();  // a burst was asked for, and does not count against the limit
     if (now < burst_->until) return;
@@ -57,6 +59,13 @@ void Rates::Update(Duration cpu, MonoTime now) {
   if (last_ && now - last_->time < kGovernorPeriod) return;
   if (last_ && governor_.Account(cpu - last_->cpu, now - last_->time)) Apply();
   last_ = {cpu, now};
+}
+
+void Rates::WatchForPageStorm(MonoTime now) {
+  if (options_.cpu_limit == 0 || now - storm_checked_ < std::chrono::seconds(1)) return;
+  if (!storm_.Account(sampler::ReadPageTraffic(sampler_.programs()), now - std::exchange(storm_checked_, now))) return;
+  const Result<> set = sampler::HookAllocations(sampler_.programs(), !storm_.raging());
+  if (!set) WriteLog(LogLevel::kError, set.error().message);
 }
 
 void Rates::Apply() {

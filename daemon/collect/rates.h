@@ -4,11 +4,12 @@
 
 #include "daemon/collect/collector.h"
 #include "daemon/collect/governor.h"
+#include "daemon/collect/page_storm.h"
 #include "daemon/sampler/sampler.h"
 
 namespace profd::collect {
 
-// The sampling rate in effect: as configured, raised by a burst, or lowered to stay within limits.cpu.
+// The rates of stacks in effect: as configured, raised by a burst, or lowered under limits.cpu.
 class Rates {
  public:
   // Both outlive this object.
@@ -22,6 +23,7 @@ class Rates {
 
   int frequency() const { return burst_ ? burst_->frequency : governor_.Lower(options_.sampler.frequency); }
   bool limited() const { return governor_.limiting(); }
+  bool memory_stacks_paused() const { return storm_.raging(); }
 
  private:
   struct RunningBurst {
@@ -34,10 +36,13 @@ class Rates {
   };
 
   void Apply();
+  void WatchForPageStorm(MonoTime now);
 
   sampler::Sampler& sampler_;
   const CollectorOptions& options_;
   Governor governor_;
+  PageStorm storm_;
+  MonoTime storm_checked_;
   std::optional<RunningBurst> burst_;
   std::optional<Reading> last_;
 };

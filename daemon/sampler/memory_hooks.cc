@@ -93,6 +93,21 @@ Result<> AttachMemoryHooks(collector_bpf& skeleton, std::vector<Feature>& featur
   return {};
 }
 
+std::vector<AbiPageTraffic> ReadPageTraffic(const collector_bpf& skeleton) {
+  std::vector<AbiPageTraffic> cpus(libbpf_num_possible_cpus());
+  const uint32_t zero = 0;
+  bpf_map_lookup_elem(bpf_map__fd(skeleton.maps.page_traffic), &zero, cpus.data());
+  return cpus;
+}
+
+Result<> HookAllocations(collector_bpf& skeleton, bool hooked) {
+  bpf_link*& link = skeleton.links.on_page_alloc;
+  bpf_link__destroy(link);
+  link = hooked ? bpf_program__attach(skeleton.progs.on_page_alloc) : nullptr;
+  if (hooked && link == nullptr) return FailErrno("hooking the page allocator");
+  return {};
+}
+
 void TakeCensus(const bpf_program* program) {
   bpf_test_run_opts run;
   ClearOptions(run);

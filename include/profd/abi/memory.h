@@ -12,6 +12,13 @@ enum {
   kAbiCensusSources = 2,  // the daemon and the OOM killer, whose parts can interleave
 };
 
+// Of one CPU.
+struct AbiPageTraffic {
+  __s64 until_candidate;  // in pages
+  __u64 taken;            // allocations that may become resident, while their hook is attached
+  __u64 freed;
+};
+
 enum AbiCensusFlags { kAbiCensusBegins = 1 << 0, kAbiCensusEnds = 1 << 1 };
 
 // A part of the list of the claims whose pages are still resident. A list that loses a part never ends.

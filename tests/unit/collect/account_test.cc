@@ -3,6 +3,7 @@
 #include <random>
 
 #include "daemon/collect/governor.h"
+#include "daemon/collect/page_storm.h"
 #include "daemon/collect/record_router.h"
 #include "daemon/collect/window_clock.h"
 #include "profd/profile/long_waits.h"
@@ -383,6 +384,27 @@ TEST_F(Edges, ASliceThatSpansASuspendOrAStepCoversOnlyWhatWasObserved) {
     EXPECT_EQ(ended.info.range, (TimeRange{Wall(0) + step, Wall(10'000) + step}));
     EXPECT_EQ(clock.edge(), At(20'000).mono);
   }
+}
+
+TEST(CpuLimit, OnlyLastingChurnOfPagesOnOneCpuIsAStorm) {
+  collect::PageStorm storm;
+  std::vector<AbiPageTraffic> cpus(2);
+  const auto rages_after = [&](int seconds, uint64_t taken, uint64_t freed) {
+    for (; seconds > 0; --seconds) {
+      cpus[1].taken += storm.raging() ? 0 : taken;
+      cpus[1].freed += freed;
+      storm.Account(cpus, std::chrono::seconds(1));
+    }
+    return storm.raging();
+  };
+  EXPECT_FALSE(rages_after(60, 900'000, 0));        // growth
+  EXPECT_FALSE(rages_after(60, 0, 900'000));        // the page cache
+  EXPECT_FALSE(rages_after(60, 150'000, 150'000));  // a build
+  EXPECT_FALSE(rages_after(5, 400'000, 400'000));
+  EXPECT_TRUE(rages_after(1, 400'000, 400'000));
+  EXPECT_FALSE(rages_after(1, 1000, 1000));
+  EXPECT_TRUE(rages_after(6, 400'000, 400'000));
+  EXPECT_FALSE(rages_after(120, 0, 900'000));
 }
 
 TEST(CpuLimit, ABriefSpikeIsForgivenAndALastingExcessLowersTheRateUntilItEnds) {
