@@ -21,7 +21,8 @@ target_link_libraries(PkgConfig::libbpf INTERFACE PkgConfig::libelf PkgConfig::z
 link_in(PkgConfig::ncursesw ncursesw tinfo)
 link_in(PkgConfig::re2 re2)
 link_in(PkgConfig::yaml-cpp yaml-cpp)
-set(PROFD_PROGRAM_LINK_OPTIONS -static-libstdc++)
+# The archive brings unused code that needs glibc 2.36. mold would drop the code and keep the need.
+set(PROFD_PROGRAM_LINK_OPTIONS -static-libstdc++ -fuse-ld=bfd -Wl,--gc-sections)
 # fmt has no archive. Tests, which are never installed, are spared compiling it.
 set(PROFD_PRODUCT_DEFINITIONS FMT_HEADER_ONLY)
 

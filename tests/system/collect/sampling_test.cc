@@ -11,7 +11,7 @@ using Sampling = Collecting;
 
 TEST_F(Sampling, ARecordingDividesTimeAsTheWorkloadDid) {
   const Recording recording({Workload("split"), "2"}, {"-F", "997"});
-  const Folded worker = recording.Dump({"--thread", "split-worker"});
+  const Folded worker = recording.Dump({"--thread", "split-worker", "--ignore", R"(^\[softirq)"});  // others' I/O
   int64_t all = 0;
   for (const auto& [path, time] : recording.truth()) all += time;
   for (const auto& [path, time] : recording.truth()) {
