@@ -13,6 +13,8 @@ namespace {
 using budget::Use;
 
 constexpr Duration kTick = std::chrono::seconds(1);
+// Inlined script functions and their lines are read from the process, which a recorded command soon ends.
+constexpr Duration kRecordingTick = std::chrono::milliseconds(50);
 // Another CPU can be in the middle of writing a sample, and can be stopped there by a hypervisor.
 constexpr Duration kLongestWrite = std::chrono::milliseconds(200);
 constexpr Duration kWantedSweepSpacing = std::chrono::milliseconds(100);
@@ -63,7 +65,7 @@ MonoTime Pipeline::NextWantedSweep() const {
 }
 
 void Pipeline::Wait() const {
-  MonoTime until = std::min(MonoNow() + kTick, sampler_->KeepOutOfStep());
+  MonoTime until = std::min(MonoNow() + (options_.all_events ? kRecordingTick : kTick), sampler_->KeepOutOfStep());
   if (!finishing_) until = std::min({until, rates_->next_change(), clock_->edge(), NextWantedSweep()});
   if (!ended_.empty()) until = std::min(until, ended_.front().deadline);
   std::vector<pollfd> watched = {{wake_, POLLIN}, {sampler_->fd(), POLLIN}};

@@ -9,7 +9,7 @@ TEST(Growth, AStormOfPagesPausesNewStacksAndSparesThoseThatThereAre) {
   PROFD_REQUIRE_BPF();
   const Daemon daemon;
   const auto grow = [&] {
-    Child grower = daemon.cgroup().Start({Workload("grower")}, {.interactive = true});
+    Child grower = daemon.cgroup().Start({Workload("grower"), "1"}, {.interactive = true});
     EXPECT_TRUE(grower.WaitForOutput("ready"));
     return grower;
   };

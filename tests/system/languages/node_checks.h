@@ -141,10 +141,11 @@ inline void ExpectWorkersAndPauses(const Daemon& daemon, const std::string& node
   }));
 }
 
-// As above, a first node gives the recording time to read its symbols.
+// As above, a first node gives the recording time to read its symbols. Only the second counts.
 inline Folded RecordWarm(const std::string& node, const Command& arguments) {
-  const Command first = {"sh", "-c", R"("$0" -e 'setTimeout(() => {}, 400)' && exec "$0" "$@")", node};
-  return Recording(Concat(first, arguments)).Dump();
+  const Command first = {"sh", "-c", R"(echo $$ && "$0" -e 'setTimeout(() => {}, 400)' && exec "$0" "$@")", node};
+  const Recording recording(Concat(first, arguments));
+  return recording.Dump({"--pid", std::to_string(std::stoi(recording.outcome().out))});
 }
 
 inline void ExpectRealProgramsAreWholeAndNamed(const std::string& node) {
