@@ -37,6 +37,13 @@ static __always_inline struct Thread* find_or_track(struct task_struct* task) {
   return thread;
 }
 
+static __always_inline bool is_asked_again(struct Thread* thread) {
+  u32* asked = &control.retakes[thread->span % kAbiRetakes];
+  if (*asked != (u32)thread->span) return false;
+  *asked = 0;
+  return true;
+}
+
 static __always_inline void choose_open_wait(struct task_struct* task, struct Thread* thread, struct Scratch* scratch,
                                              u64 now) {
   struct AbiTotals* out = &scratch->totals;
@@ -59,7 +66,7 @@ static __always_inline void choose_open_wait(struct task_struct* task, struct Th
   out->open.threshold = thread->marked_threshold;
   find_throttling(task, &out->open, thread->marked_at, scratch);
   thread->marked_at = now;
-  if (thread->stack_sent && missed_trailer(task, thread)) thread->stack_sent = false;
+  if (thread->stack_sent && (is_asked_again(thread) || missed_trailer(task, thread))) thread->stack_sent = false;
   if (!thread->stack_sent) out->flags |= kAbiStackWanted;
 }
 

@@ -102,6 +102,10 @@ void Traces::Count(Trace& trace, Health& health) {
   if (trace.key.user != unwind::UserStackId::kNone) user_.CountSamples(trace.key.user, 1);
 }
 
+bool Traces::CameTooEarly(Trace& trace) {
+  return names_[Name(trace).cut_reason] == unwind::Explain(unwind::Cut::kOverdue).reason;
+}
+
 void Traces::DropUnused() {
   erase_if(traces_, [](const auto& entry) { return entry.second.use_count() == 1; });
   std::erase_if(evacuated_, [](const TraceRef& trace) { return trace.use_count() == 1; });

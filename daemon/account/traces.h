@@ -68,6 +68,9 @@ class Traces {
   // Counts a stack that went into a profile, as complete, cut or unnamed.
   void Count(Trace& trace, Health& health);
 
+  // Whether it was cut for want of a file that may have been read since.
+  bool CameTooEarly(Trace& trace);
+
   void DropUnused();
   // Copies the names of the traces in use to a new dictionary, which is to replace the present one.
   Dictionary Evacuate();

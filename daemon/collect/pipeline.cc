@@ -183,6 +183,7 @@ void Pipeline::PutOut(EndedSlice slice) {
   if (!slice.follows) open_.reset();
   const std::shared_ptr<Profile> latest =
       Write(slice.records, &report_.health(), open_ ? open_profile_.lock().get() : nullptr);
+  RetakeCutWaits(slice.records.raw);
   Slice out{.profile = latest, .settles = slice.settles, .ends_window = slice.ends_window};
   slice.facts.frequency = rates_->frequency();
   slice.facts.limited = Limits();
@@ -208,6 +209,16 @@ void Pipeline::PutOut(EndedSlice slice) {
   out.near_memory_limit = memory_.near_limit();
   output_(std::move(out), report_.health());
   if (slice.done) slice.done();
+}
+
+// A wait has one stack however long it lasts, so a slow disk would hide a deadlock for good.
+void Pipeline::RetakeCutWaits(const account::RawSlice& slice) {
+  for (const account::Segment& segment : slice.segments) {
+    if (segment.pieces.empty()) continue;
+    const account::Piece& last = segment.pieces.back();
+    if (last.whole.ongoing && last.trace() != nullptr && symbolizer_->traces().CameTooEarly(*last.trace()))
+      sampler_->RetakeStack(segment.thread.span);
+  }
 }
 
 std::shared_ptr<Profile> Pipeline::Write(const Records& records, Health* health, const Profile* before) {

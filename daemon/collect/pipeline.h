@@ -62,6 +62,7 @@ class Pipeline {
   void ApplyProbes(Records& records) const;
   void PutOutReadySlices();
   void PutOut(EndedSlice slice);
+  void RetakeCutWaits(const account::RawSlice& slice);
   std::shared_ptr<Profile> Write(const Records& records, Health* health, const Profile* before = nullptr);
   std::vector<std::string> Limits() const;
   size_t PendingBytes() const { return ledger_.PendingBytes() + (open_ ? open_->raw.bytes : 0); }

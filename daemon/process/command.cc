@@ -66,7 +66,7 @@ class Parser {
         input_(syntax.input, RE2::Latin1),
         skipped_(syntax.skipped, RE2::Latin1) {}
 
-  bool IsFor(std::string_view program) const { return RE2::FullMatch(program, program_); }
+  bool IsFor(std::string_view program) const { return RE2::FullMatch(std::string(program), program_); }
 
   std::string InputAmong(std::string_view arguments) const;
 
@@ -88,7 +88,7 @@ std::string_view TakeArgument(std::string_view& arguments) {
 std::string_view LastComponent(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string Parser::InputAmong(std::string_view arguments) const {
-  for (std::string_view argument; !(argument = TakeArgument(arguments)).empty() && !RE2::FullMatch(argument, last_);) {
+  for (std::string argument; !(argument = TakeArgument(arguments)).empty() && !RE2::FullMatch(argument, last_);) {
     if (RE2::FullMatch(argument, valued_)) {
       TakeArgument(arguments);
     } else if (std::string input; RE2::FullMatch(argument, input_, &input)) {

@@ -235,6 +235,8 @@ Sampler::Swept Sampler::SweepStacks() const {
 
 void Sampler::HoldStackSweep(bool hold) { program_->bss->control.hold_stack_sweep = hold ? 1 : 0; }
 
+void Sampler::RetakeStack(uint64_t span) { program_->bss->control.retakes[span % kAbiRetakes] = span; }
+
 Result<> Sampler::SetRates(int frequency, int wait_stacks_per_second) {
   AbiControl& control = program_->bss->control;
   control.wait_interval = std::nano::den / wait_stacks_per_second;

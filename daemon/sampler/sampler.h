@@ -42,6 +42,8 @@ class Sampler final : private process::RuntimeCapture {
   enum class Swept { kAll, kSomeLocked, kOutOfRoom };
   Swept SweepStacks() const;
   void HoldStackSweep(bool hold);
+  // At the next sweep, if the thread still waits. A later call may push it out.
+  void RetakeStack(uint64_t span);
   // Whether threads have changed cgroup which only a sweep will find.
   bool sweep_wanted() const { return sweep_wanted_; }
 

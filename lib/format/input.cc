@@ -38,7 +38,8 @@ Result<Profile> ReadUncompressed(std::string_view bytes) {
   Result<Profile> profile = bytes.find('\0') == std::string_view::npos ? ReadFolded(bytes) : ReadPprof(bytes);
   if (profile) return profile;
   for (const auto& [signature, advice] : kForeignFormats) {
-    if (RE2::PartialMatch(bytes.substr(0, kTellingBytes), RE2(signature, RE2::Latin1))) return Fail("{}", advice);
+    if (RE2::PartialMatch(std::string(bytes.substr(0, kTellingBytes)), RE2(signature, RE2::Latin1)))
+      return Fail("{}", advice);
   }
   return profile;
 }

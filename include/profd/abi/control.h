@@ -37,6 +37,8 @@ struct AbiSettings {
 };
 
 // Written by the daemon while the programs run.
+enum { kAbiRetakes = 256 };
+
 struct AbiControl {
   __u64 wait_interval;  // the budget: the mean time between chosen waits
   __u64 timer_weight;   // the time that a sample of the clock stands for
@@ -48,7 +50,8 @@ struct AbiControl {
   __u32 runtime_epoch;  // counts changes to the map of runtimes, so it is 0 while there are none
   __u32 cgroup_epoch;   // a change has every cgroup's path sent again
   __u32 first_sweep;
-  __u32 hold_stack_sweep;  // the daemon has all the copies that it can keep
+  __u32 hold_stack_sweep;      // the daemon has all the copies that it can keep
+  __u32 retakes[kAbiRetakes];  // each in the place that it gives: spans whose open wait is to give its stack again
 };
 
 // The one list of what can be lost: the enum's name, and the name in `status` and the metrics.

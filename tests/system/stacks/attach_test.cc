@@ -66,6 +66,22 @@ class Attach : public testing::Test {
   std::optional<Daemon> daemon;
 };
 
+TEST_F(Attach, ASleeperWhoseFileWasReadLateGetsItsWholeStack) {
+  daemon->Start();
+  daemon->cgroup().Run({Workload("split"), "0.1"});
+  daemon->Dump();
+  const std::string readers = "--parent=" + std::to_string(daemon->process().pid());
+  OutputOf({"pkill", "-STOP", readers});
+  const Child sleeper = StartWaiting({Workload("grower"), "1"});
+  const auto wait_has = [&](const char* text) {
+    const Folded waits = Of(sleeper, {"--type", "blocked", "--since", "1s"});
+    return waits.Share([&](const FoldedStack& stack) { return stack.Mentions(text); }) > 0.5;
+  };
+  ASSERT_TRUE(WaitUntil([&] { return wait_has("files not read in time"); }));
+  OutputOf({"pkill", "-CONT", readers});
+  EXPECT_TRUE(WaitUntil([&] { return wait_has("__libc_start_main"); }));
+}
+
 TEST_F(Attach, DebiansPythonXzAndRedisAreCompleteUnderTheirThreadsNames) {
   for (const char* program : {"/usr/bin/python3", "/usr/bin/xz", "/usr/bin/redis-server", "/usr/bin/redis-benchmark"}) {
     PROFD_REQUIRE(Exists(program), std::string(program) + " is not installed");
