@@ -9,13 +9,14 @@ mirror_of() {
 
 # use_suites FOLDER ARCHITECTURE SUITE...: from here on apt sees only these, and keeps its state in the folder.
 use_suites() {
-  local suite label
+  local suite label mirror
   [[ -n $(mirror_of Debian) ]] || apt-get update -qq
   mkdir -p "$1"/{lists,archives}/partial
   for suite in "${@:3}"; do
     label=Debian
     [[ $suite != *-security ]] || label=Debian-Security
-    echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(mirror_of "$label") $suite main"
+    mirror=$(mirror_of "$label")
+    [[ -z $mirror ]] || echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
   done > "$1/sources.list"
   touch "$1/status"
   cat > "$1/apt.conf" << END

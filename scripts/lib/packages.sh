@@ -3,11 +3,11 @@
 
 # shellcheck source=/dev/null
 distribution=$(source /etc/os-release && echo "$ID ${VERSION_ID:-}")
-clang=19 python=3.13 php=8.4 ruby=3.3 guest_extras=(gcc-12 virtiofsd) # the guests' kernels were built with gcc 12
+clang=19 python=3.13 php=8.4 ruby=3.3 test_extras=(binutils-gold gcc-12 virtiofsd) # the guests' kernels were built with gcc 12
 toolchain=(bpftool clang libboost-dev libboost-url-dev llvm-dev)
 case $distribution in
   'debian 12')
-    clang=16 python=3.11 php=8.2 ruby=3.1 guest_extras=()
+    clang=16 python=3.11 php=8.2 ruby=3.1 test_extras=()
     toolchain=(bpftool clang-16 libboost1.81-dev libboost-url1.81-dev llvm-22-dev)
     ;;
   'ubuntu 24.04') toolchain=(linux-tools-generic clang libboost1.83-dev libboost-url1.83-dev llvm-dev) ;;
@@ -40,7 +40,8 @@ test_packages=(
   chromium chromium-driver curl debuginfod fonts-dejavu-core heaptrack libdevel-nytprof-perl linux-perf openssl perl
   prometheus rpm sqlite3 tmux
   # The guest
-  busybox-static cpio kmod pahole procps qemu-system-x86 systemd "${guest_extras[@]}"
+  busybox-static cpio kmod pahole procps qemu-system-x86 systemd
+  "${test_extras[@]}"
 )
 
 # Unpacked for the arm64 guest, beside the libraries of the build.
