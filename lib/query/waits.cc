@@ -59,7 +59,11 @@ size_t InnermostThat(const Dictionary& names, StackId stack, Asks asks) {
       std::ranges::find_if(frames, [&](FrameId id) { return names[id].kind == FrameKind::kScript && asks(id); });
   if (site == frames.end())
     site = std::ranges::find_if(frames, [&](FrameId id) { return in_user_code(id) && asks(id); });
-  if (site == frames.end()) site = std::ranges::find_if(frames, in_user_code);
+  // Since glibc 2.41, every call that can block ends in the same few functions.
+  const auto names_the_call = [&](FrameId id) {
+    return in_user_code(id) && !IsOneOf(names[names[id].function], "*syscall_cancel*");
+  };
+  if (site == frames.end()) site = std::ranges::find_if(frames, names_the_call);
   if (site == frames.end()) site = std::ranges::find_if(frames, asks);
   return site == frames.end() ? 0 : site - frames.begin();
 }

@@ -8,7 +8,6 @@ namespace profd::test {
 #if defined(__x86_64__)
 inline constexpr std::string_view kSignalReturn = "__restore_rt";
 inline constexpr std::string_view kFiberStart = "__start_context";
-inline constexpr std::string_view kThreadEntry = "clone3";
 inline constexpr std::string_view kVdsoClock = "clock_gettime";
 inline constexpr std::string_view kSystemCallHandler = "do_syscall_64";
 inline constexpr std::string_view kSystemCallFrame = "do_syscall_64_[k]";
@@ -17,7 +16,6 @@ inline constexpr bool kMuslJumpsFromEntry = false;
 #elif defined(__aarch64__)
 inline constexpr std::string_view kSignalReturn = "__kernel_rt_sigreturn";
 inline constexpr std::string_view kFiberStart = "__startcontext";
-inline constexpr std::string_view kThreadEntry = "thread_start";
 inline constexpr std::string_view kVdsoClock = "__kernel_clock_gettime";
 inline constexpr std::string_view kSystemCallHandler = "el0_svc";
 inline constexpr std::string_view kSystemCallFrame = "el0_svc_[k]";

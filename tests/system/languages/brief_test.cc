@@ -34,7 +34,10 @@ work(clock() + 50000);)"},
   };
 }
 
-using BriefProcesses = Scripted;
+class BriefProcesses : public Scripted {
+  // For a ring that holds every stack while the daemon is stopped.
+  std::string Yaml() const override { return std::string(kFastSampling) + "\nlimits: {memory: 512MiB}"; }
+};
 
 TEST_F(BriefProcesses, HaveNamesFromTheirStartOnceTheirExecutableHasBeenSeen) {
   std::vector<BriefScript> scripts = BriefScripts();

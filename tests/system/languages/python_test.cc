@@ -45,7 +45,7 @@ TEST_F(Python, FlaskUnderGunicornIsWholeAndNamed) {
   OutputOf({kPython, PythonScript("store.py"), socket, "300"});
   const Folded profile = Dump();
   ExpectWholeAndNamed(profile);
-  const Chain into_sqlite = {kThreadEntry, "gthread.py:ThreadWorker.handle_[j]", "app.py:Flask.wsgi_app_[j]",
+  const Chain into_sqlite = {"start_thread", "gthread.py:ThreadWorker.handle_[j]", "app.py:Flask.wsgi_app_[j]",
                              "store.py:catalogue_[j]", "sqlite3_step"};
   EXPECT_GT(profile.UnderPath(into_sqlite), 0) << profile;
   EXPECT_GT(profile.Under("store.py:catalogue_[j]"), 0.3 * profile.Total()) << profile;

@@ -20,7 +20,7 @@ inline void ExpectRubyShopsShares(const Folded& profile, const Truth& truth) {
   EXPECT_GT(share({"Clerk#callbacks_[j]", "block in Clerk#callbacks_[j]", "Scale.weight_[j]"}), 0.4) << profile;
 }
 
-inline void ExpectRubyShopIsRecorded(const Command& ruby) {
+inline void ExpectRubyShopIsRecorded(const Command& ruby, bool names_its_evaluator = true) {
   const Recording recording(RubyRunning(ruby, "shop.rb", {"2"}));
   const Folded profile = recording.Dump();
   ExpectRubyShopsShares(profile, recording.truth());
@@ -29,7 +29,9 @@ inline void ExpectRubyShopIsRecorded(const Command& ruby) {
     const auto block = std::ranges::find(stack.frames, "block in Clerk#callbacks_[j]");
     return block != stack.frames.end() && block[-1].starts_with("stri");
   });
-  EXPECT_GT(through_c, 0.95 * profile.Under("block in Clerk#callbacks_[j]")) << profile;
+  if (names_its_evaluator) {
+    EXPECT_GT(through_c, 0.95 * profile.Under("block in Clerk#callbacks_[j]")) << profile;
+  }
   const Folded lines = recording.Dump({"--lines"});
   EXPECT_GT(
       lines.UnderPath({"Object#main (shop.rb:36)_[j]", "Clerk#pure (shop.rb:26)_[j]", "Cart#total (shop.rb:11)_[j]"}),

@@ -7,7 +7,9 @@ const std::string kRuby = FirstMatch("/usr/bin/ruby3.?");
 
 using Ruby = Scripted;
 
-TEST_F(Ruby, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectRubyShopIsRecorded({kRuby}); }
+TEST_F(Ruby, ThreePathsHaveTheirSharesAndLinesUnderRecord) {
+  ExpectRubyShopIsRecorded({kRuby}, /*names_its_evaluator=*/kRuby < "/usr/bin/ruby3.3");
+}
 
 TEST_F(Ruby, WaitsHaveTheirReasonsAndAConvoyItsCause) { ExpectRubysWaitsAreExplained({kRuby}); }
 

@@ -86,7 +86,8 @@ class JavaTurnedOff : public Profiled {
 TEST_F(JavaTurnedOff, WithFramePointersAlternatesWithNativeCode) {
   PROFD_REQUIRE(Exists(Workload("Chain.class")), "default-jdk-headless is not installed");
   const std::string script = R"(cp Chain.class /tmp && exec /usr/bin/java -cp /tmp -XX:+PreserveFramePointer \
-      -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:-Inline Chain)";
+      -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit -XX:-Inline \
+      -Djdk.reflect.useDirectMethodHandle=false Chain)";
   const Folded profile = Profile(WithOwnTmp({"sh", "-c", script}));
   EXPECT_TRUE(
       MostlyMentions(profile, {"JavaMain", "Interpreter", "JVM_InvokeMethod", "Interpreter", "Chain.spin"}, 0.97));

@@ -137,6 +137,13 @@ TEST(WaitSites, AScriptIsNotTakenForTheGoPackageOfItsName) {
   EXPECT_EQ(WaitJudge(profile.names).Judge(stack, kPoll).idle, Idle::kYes);
 }
 
+TEST(WaitSites, AWaitThatIsAllInTheCLibraryHasTheNameOfItsCall) {
+  MadeProfile profile;
+  const StackId stack = profile.MakeStack(
+      "libc.so.6!accept;libc.so.6!__syscall_cancel;libc.so.6!__internal_syscall_cancel;kernel!unix_accept");
+  EXPECT_EQ(profile.names[profile.names[profile.names[stack][WaitSite(profile.names, stack)]].function], "accept");
+}
+
 TEST(WaitSites, RubysMarkersTellWhatItSleepsFor) {
   const std::string wait = ";libc.so.6!pthread_cond_wait";
   const std::string job = "libc.so.6!start_thread;run;job;";

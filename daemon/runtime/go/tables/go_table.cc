@@ -105,15 +105,18 @@ bool GoTable::InlineTreesFit() const {
   constexpr size_t kEnoughCalls = 64;
   constexpr size_t kMostFunctions = 2048;
   size_t calls = 0;
+  size_t of_first = 0;  // zeros pass for calls of the first function
   for (size_t i = 0; i < std::min(count_, kMostFunctions) && calls < kEnoughCalls; ++i) {
     const GoFunction function = At(i);
     for (const GoValue& index : Values(function, InlineIndexTable(function))) {
       if (index.value < 0) continue;
-      if (!InlinedCallAt(function, index.value)) return false;
+      const std::optional<InlinedCall> call = InlinedCallAt(function, index.value);
+      if (!call) return false;
       ++calls;
+      if (call->name.data() == names_.data()) ++of_first;
     }
   }
-  return true;
+  return 2 * of_first <= calls;
 }
 
 uint64_t GoTable::EntryOf(size_t index) const {
@@ -201,7 +204,7 @@ std::optional<GoTable::InlinedCall> GoTable::InlinedCallAt(const GoFunction& fun
   const std::string_view call = elf::BytesFrom(InlineTree(function), position);
   const auto name = elf::LoadAt<uint32_t>(call, 0);
   const uint64_t call_address = function.range.start + elf::LoadAt<uint32_t>(call, 4);
-  const bool starts_a_name = name != 0 && name < names_.size() && names_[name - 1] == '\0';
+  const bool starts_a_name = !call.empty() && name < names_.size() && (name == 0 || names_[name - 1] == '\0');
   if (!starts_a_name || !function.range.Contains(call_address)) return std::nullopt;
   return InlinedCall{elf::StringAt(names_, name), call_address, compact ? elf::LoadAt<uint32_t>(call, 8) : 0};
 }
