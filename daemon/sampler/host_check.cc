@@ -1,7 +1,6 @@
 #include "daemon/sampler/host_check.h"
 
 #include <bpf/bpf.h>
-#include <kernel_calls.skel.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <memory>
 
 #include "daemon/sampler/libbpf_options.h"
+#include "daemon/sampler/skeleton.h"
 #include "profd/base/file.h"
 #include "profd/base/text.h"
 

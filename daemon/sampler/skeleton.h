@@ -6,4 +6,5 @@
 
 #include <bpf/bpf.h>
 #include <collector.skel.h>
+#include <kernel_calls.skel.h>
 #include <with_runtimes.skel.h>

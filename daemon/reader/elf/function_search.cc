@@ -186,7 +186,8 @@ class FunctionSearch {
       plans.push_back(PlanProbes(CodeOf(address)));
       plans.back().choice_at = choice ? *choice - address : 0;
     }
-    if (plans.empty())
+    // A lone candidate that nothing can confirm is only the fallback.
+    if (plans.size() < (choice ? 1 : 2))
       return {{.problem = "it is an ifunc that finds its code elsewhere, such as in the kernel's vDSO"}};
     return plans;
   }

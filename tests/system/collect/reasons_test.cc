@@ -43,7 +43,7 @@ TEST_F(Reasons, UserFramesTellLocksFromConditionsAndIdleThreadsFromStuckOnes) {
   const Child rust = StartResting(daemon, {Workload("wait_sites_rust")});
   const Child go = StartResting(daemon, {Workload("resting_go")});
   const Child redis = StartResting(
-      daemon, {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""}, "ready to accept");
+      daemon, {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock", "--save", ""}, "eady to accept");
   daemon.Start();
   std::this_thread::sleep_for(1s);
   ASSERT_TRUE(daemon.Profctl({"pause"}).ok());

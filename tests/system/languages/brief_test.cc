@@ -36,7 +36,9 @@ work(clock() + 50000);)"},
 
 class BriefProcesses : public Scripted {
   // For a ring that holds every stack while the daemon is stopped.
-  std::string Yaml() const override { return std::string(kFastSampling) + "\nlimits: {memory: 512MiB}"; }
+  std::string Yaml() const override {
+    return std::string(kFastSampling) + "  max_stack_size: 64KiB\nlimits: {memory: 512MiB}";
+  }
 };
 
 TEST_F(BriefProcesses, HaveNamesFromTheirStartOnceTheirExecutableHasBeenSeen) {

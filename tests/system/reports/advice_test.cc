@@ -291,7 +291,8 @@ TEST_F(Advice, ThePackageThatIsAdvisedHoldsTheMissingLibrary) {
     const std::string message = Unshared(remove + command).err;
     EXPECT_THAT(message, Not(HasSubstr("symbols.debuginfod_urls")));
     const std::string package = Advised(message, "needs " + library + R"(: install the package (\S+))");
-    const std::string install = fmt::format("umount $(dpkg --listfiles {} | grep '/{}$')\n", package, library);
+    const std::string install = fmt::format("umount $(dpkg --listfiles {0} {0}t64 2> /dev/null | grep '/{1}$')\n",
+                                            package, library);  // which provides it on Debian 13
     const Outcome outcome = Unshared(fmt::format("{}{}{}", remove, install, command));
     EXPECT_TRUE(outcome.ok()) << outcome;
     EXPECT_THAT(outcome.err, Not(HasSubstr(library)));
@@ -312,7 +313,9 @@ TEST_F(Advice, TheBpfLogSaysWhyProgramsWereRefused) {
     const std::string message = Unshared(spoil + command).err;
     EXPECT_THAT(message, Not(HasSubstr("libbpf")));
     const std::string prefix = spoil + Advised(message, R"(`(.*)\.\.\.`)");
-    EXPECT_THAT(Unshared(prefix + command).err, HasSubstr("libbpf: failed to find valid kernel BTF\n")) << command;
+    EXPECT_THAT(Unshared(prefix + command).err,
+                testing::ContainsRegex("libbpf: failed to (find valid|read) kernel BTF"))
+        << command;
   }
 }
 

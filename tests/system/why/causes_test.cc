@@ -64,7 +64,7 @@ TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
   const Postgres calm_database(Unit("calm-database"));
   const Child reader(calm_database.Psql(), {.input = "select n from stock \\watch 0.02\n"});
   const Child redis =
-      Start("cache", {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock"}, "ready to accept");
+      Start("cache", {"/usr/bin/redis-server", "--port", "0", "--unixsocket", "redis.sock"}, "eady to accept");
   const Child cache_user({"redis-cli", "-s", dir_.Path("redis.sock"), "-r", "-1", "-i", "0.005", "incr", "n"});
   const std::string quick_port = std::to_string(FreePort());
   const Child web = Start("web", Python("web.py", {"serve", quick_port, "0"}), "ready");
