@@ -51,8 +51,8 @@ Result<Events> ReadEvents(std::string_view bytes, const std::vector<SampleKey>& 
   for (protozero::pbf_reader message(bytes.data(), bytes.size()); message.next();) {
     if (message.wire_type() != protozero::pbf_wire_type::length_delimited || message.tag() >= columns.size()) {
       message.skip();
-    } else if (message.tag() != pprof::events::kKindName) {
-      columns[message.tag()] = message.get_packed_sint64();
+    } else if (const pprof::Tag tag = message.tag(); tag != pprof::events::kKindName) {
+      columns[tag] = message.get_packed_sint64();  // which clears the reader's tag in a debug build
     } else {
       kinds.push_back(EnumNamed<EventKind>(message.get_string()));
     }
