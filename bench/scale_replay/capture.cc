@@ -12,6 +12,7 @@ class Copier : public sampler::RecordSink {
   Copier(sampler::RecordSink& sink, Capture& capture) : sink_(sink), capture_(capture) {}
 
   void OnStack(const sampler::StackRecord& record) override {
+    if (record.head.header.kind >= capture_.size()) return;  // a stack of memory
     capture_.at(record.head.header.kind)
         .push_back({record.head,
                     {record.kernel.begin(), record.kernel.end()},
