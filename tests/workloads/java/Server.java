@@ -33,10 +33,10 @@ public class Server {
       String text = DocumentBuilderFactory.newInstance().newDocumentBuilder().parse(new java.io.ByteArrayInputStream(order.getBytes())).getDocumentElement().getTextContent();
       out.write(text.replaceAll("(\\d)\\1", "$1").getBytes());
       out.write(Base64.getEncoder().encode(MessageDigest.getInstance("SHA-256").digest(order.getBytes())));
-    } catch (IOException clientHasGone) {
-      exchange.close();
     } catch (Exception failure) {
-      Runtime.getRuntime().halt(1);
+      // Other clients may hang up at any time. Its own never does.
+      if (!(failure instanceof IOException) || Integer.getInteger("port") == null) Runtime.getRuntime().halt(1);
+      exchange.close();
     }
   }
 
