@@ -100,7 +100,7 @@ static __always_inline void arrive_on_cpu(void* context, struct task_struct* tas
 
   if (thread->marked_wait == thread->wait.began) {
     end_marked_wait(task, thread);
-    if (thread->stack_sent && (!task->mm || !may_have_missed_trailer(thread, control.runtime_epoch))) return;
+    if (thread->stack_sent && !may_have_missed_trailer(task, thread, control.runtime_epoch)) return;
   } else if (!thread->blocked_chosen &&
              !(is_candidate(&thread->runnable_sieve, delay) && choose_candidate(task, thread, delay, now))) {
     return;

@@ -36,14 +36,14 @@ static __noinline bool capture_trailer(struct task_struct* task, struct UserMemo
   return scratch->runtime.sent_a_name & capture.runtime->wake_for_names;
 }
 
-static __always_inline bool may_have_missed_trailer(struct Thread* thread, u32 epoch) {
-  return thread->runtime_epoch != HAD_TRAILER && thread->runtime_epoch != epoch;
+static __always_inline bool may_have_missed_trailer(struct task_struct* task, struct Thread* thread, u32 epoch) {
+  return thread->runtime_epoch != HAD_TRAILER && thread->runtime_epoch != epoch && task->mm;
 }
 
 // Whether a sleeping thread's stack was taken before its runtime was known, and should be taken again.
 static __always_inline bool missed_trailer(struct task_struct* task, struct Thread* thread) {
   u32 epoch = ONCE(control.runtime_epoch);
-  if (!may_have_missed_trailer(thread, epoch) || !task->mm) return false;
+  if (!may_have_missed_trailer(task, thread, epoch)) return false;
   thread->runtime_epoch = epoch;
   u64 bias;
   return find_runtime(image_of(task), &bias) != NULL;

@@ -36,9 +36,9 @@ struct AbiSettings {
   __u8 counters_pinned;  // as BPF cannot learn for how long a counter was on the PMU
 };
 
-// Written by the daemon while the programs run.
 enum { kAbiRetakes = 256 };
 
+// Written by the daemon while the programs run.
 struct AbiControl {
   __u64 wait_interval;  // the budget: the mean time between chosen waits
   __u64 timer_weight;   // the time that a sample of the clock stands for
