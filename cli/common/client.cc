@@ -67,16 +67,10 @@ Result<UniqueFd> Connect(const std::string& path, Duration patience) {
   return connection;
 }
 
-Result<std::string> BodyOf(std::string_view bytes, const std::string& path) {
-  Result<std::string> body = ResponseBody(bytes);
-  if (body || body.error().code == 0) return body;
-  if (body.error().code == EPROTO) return Fail("what listens on {} is not profd", path);
-  return ConnectionError(path, {}, body.error().code);
-}
-
 // The daemon closes the connection after its answer, so a client this small is enough, and loads no TLS library.
-Result<std::string> Exchange(const std::string& socket, std::string_view method, std::string_view path,
-                             const Parameters& parameters, Duration patience) {
+template <typename Answer>
+Result<Answer> Exchange(const std::string& socket, std::string_view method, std::string_view path,
+                        const Parameters& parameters, Duration patience, Result<Answer> (*parse)(std::string_view)) {
   const auto connection = Connect(socket, patience);
   PROFD_TRY(connection);
   const std::string request =
@@ -85,19 +79,30 @@ Result<std::string> Exchange(const std::string& socket, std::string_view method,
   if (TEMP_FAILURE_RETRY(send(connection->get(), request.data(), request.size(), MSG_NOSIGNAL)) < 0) {
     return ConnectionError(socket, patience, errno);
   }
-  auto response = ReadAll(connection->get(), "the daemon's answer", kMaxInputBytes);
-  if (response) return BodyOf(*response, socket);
-  return response.error().code == EFBIG ? response : ConnectionError(socket, patience, response.error().code);
+  const auto bytes = ReadAll(connection->get(), "the daemon's answer", kMaxInputBytes);
+  if (!bytes && bytes.error().code != EFBIG) return ConnectionError(socket, patience, bytes.error().code);
+  PROFD_TRY(bytes);
+  Result<Answer> answer = parse(*bytes);
+  if (answer || answer.error().code == 0) return answer;
+  if (answer.error().code == EPROTO) return Fail("what listens on {} is not profd", socket);
+  return ConnectionError(socket, patience, answer.error().code);
 }
 
 }  // namespace
 
 Result<std::string> DaemonClient::Get(std::string_view path, const Parameters& parameters, Duration patience) const {
-  return Exchange(socket_, "GET", path, parameters, patience);
+  return Exchange(socket_, "GET", path, parameters, patience, ResponseBody);
 }
 
 Result<std::string> DaemonClient::Post(std::string_view path, const Parameters& parameters, Duration patience) const {
-  return Exchange(socket_, "POST", path, parameters, patience);
+  return Exchange(socket_, "POST", path, parameters, patience, ResponseBody);
+}
+
+HttpResponse DaemonClient::Relay(std::string_view path, const Parameters& parameters, Duration patience) const {
+  Result<HttpResponse> response = Exchange(socket_, "GET", path, parameters, patience, ParseResponse);
+  if (response) return std::move(*response);
+  if (Absent()) return HttpError(503, "The daemon is not running.");
+  return HttpError(503, response.error().message);
 }
 
 Result<Profile> DaemonClient::GetProfile(const ProfileQuery& query) const {

@@ -8,6 +8,7 @@
 #include "profd/api/status.h"
 #include "profd/base/result.h"
 #include "profd/base/url.h"
+#include "profd/http/message.h"
 #include "profd/profile/profile.h"
 
 namespace profd::cli {
@@ -24,6 +25,8 @@ class DaemonClient {
                           Duration patience = kPatience) const;
   Result<std::string> Post(std::string_view path, const Parameters& parameters = {},
                            Duration patience = kPatience) const;
+  // The daemon's answer to a GET, whatever its status, to pass on to another client. 503 if there is no answer.
+  HttpResponse Relay(std::string_view path, const Parameters& parameters, Duration patience) const;
 
   Result<Profile> GetProfile(const ProfileQuery& query) const;
   Result<Top> GetTop(const TopQuery& query) const;

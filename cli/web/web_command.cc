@@ -52,10 +52,7 @@ HttpResponse Relay(const DaemonClient& daemon, const HttpRequest& request) {
   Result<Parameters> parameters = DecodeParameters(request.query);
   if (!parameters) return HttpError(400, parameters.error().message);
   TakeParameter(*parameters, "token");
-  Result<std::string> json = daemon.Get(request.path, *parameters, kRelayPatience);
-  if (!json && daemon.Absent()) return HttpError(503, "The daemon is not running.");
-  if (!json) return HttpError(503, json.error().message);
-  return {.content_type = "application/json", .body = std::move(*json)};
+  return daemon.Relay(request.path, *parameters, kRelayPatience);
 }
 
 class WebCommand : public Command {

@@ -5,7 +5,7 @@
 
 namespace profd {
 
-Result<std::string> ResponseBody(std::string_view response) {
+Result<HttpResponse> ParseResponse(std::string_view response) {
   namespace http = boost::beast::http;
   http::response_parser<http::string_body> parser;
   parser.eager(true);
@@ -17,8 +17,17 @@ Result<std::string> ResponseBody(std::string_view response) {
     return FailErrno("the response", EPROTO);
   }
   if (error || !parser.is_done()) return FailErrno("the response", ECONNRESET);
-  std::string& body = parser.get().body();
-  if (parser.get().result_int() / 100 == 2) return std::move(body);
+  auto& message = parser.get();
+  return HttpResponse{.status = static_cast<int>(message.result_int()),
+                      .content_type = message[http::field::content_type],
+                      .body = std::move(message.body())};
+}
+
+Result<std::string> ResponseBody(std::string_view response) {
+  Result<HttpResponse> parsed = ParseResponse(response);
+  PROFD_TRY(parsed);
+  std::string& body = parsed->body;
+  if (parsed->status / 100 == 2) return std::move(body);
   const auto first_line = [](std::string_view text) { return text.substr(0, text.find_first_of("\r\n")); };
   return Fail("{}", first_line(first_line(body).empty() ? response : body));
 }

@@ -1,11 +1,17 @@
 #include "profd/web/web.h"
 
 #include <gmock/gmock.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 
 #include <nlohmann/json.hpp>
 
+#include "cli/common/client.h"
 #include "profd/base/calendar.h"
 #include "profd/flame/live_page.h"
+#include "profd/http/server.h"
+#include "tests/support/check.h"
+#include "tests/support/files.h"
 #include "tests/unit/views/known_profile.h"
 
 namespace profd::test {
@@ -64,6 +70,32 @@ TEST_F(WebHandler, BadRequestsAreRefusedBeforeAnyWork) {
   }
   EXPECT_EQ(Get("/../etc/passwd").status, 404);
   EXPECT_TRUE(queries.empty());
+}
+
+TEST_F(WebHandler, ProfctlPassesOnTheDaemonsStatusOrSaysThatItIsNotRunning) {
+  const TempDir folder;
+  const std::string path = folder.Path("profd.sock");
+  const cli::DaemonClient client(path);
+  const HttpResponse absent = client.Relay("/v1/stalls", {}, 30s);
+  EXPECT_EQ(absent.status, 503);
+  EXPECT_THAT(absent.body, HasSubstr("not running"));
+
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof(address.sun_path) - 1);
+  UniqueFd listener(CheckCall(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "socket"));
+  CheckCall(bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof(address)), "bind");
+  CheckCall(listen(listener.get(), 1), "listen");
+  const auto serve = [this](const HttpRequest& request, const std::shared_ptr<HttpReply>& reply) {
+    reply->Send(Get(request.path, request.query));
+  };
+  const HttpServer server(std::move(listener), serve);
+
+  const HttpResponse refused = client.Relay("/v1/stalls", DecodeParameters("pid=shop").value(), 30s);
+  EXPECT_EQ(refused.status, 400);
+  EXPECT_THAT(refused.body, HasSubstr("'shop' is not a number"));
+  const HttpResponse served = client.Relay("/v1/stalls", {}, 30s);
+  EXPECT_EQ(served.status, 200);
+  EXPECT_EQ(served.content_type, "application/json");
 }
 
 TEST_F(WebHandler, EachServiceHasSelectorsThatPickExactlyItsTime) {
