@@ -19,7 +19,7 @@ constexpr Duration kStallsLength = std::chrono::minutes(10);
 
 std::string StallLines(const Stall& stall, bool with_date, bool with_stack) {
   const std::string start = (with_date ? FormatLocalTime(stall.start, "%F ") : "") + TimeOfDay(stall.start);
-  const std::string_view bound = stall.ongoing || stall.began_earlier ? ">" : "";
+  const std::string_view bound = stall.MayBeLonger() ? ">" : "";
   std::vector<std::string> lines = {fmt::format(
       "{}  {:>8}  {:<10} {}{}{}", start, fmt::format("{}{}", bound, FormatDuration(stall.length)), NameOf(stall.reason),
       Describe(stall.who), stall.place.function.empty() ? "" : " in ", stall.place.function)};

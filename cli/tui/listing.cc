@@ -133,9 +133,8 @@ Listing ComputeListing(const SharedCapture& capture, const Question& question) {
 
 std::vector<std::string> StallLines(const Stall& stall) {
   std::vector<std::string> lines = DescribeCause(stall);
-  lines.insert(lines.begin(), fmt::format("{} waited {}{} from {} ({}){}{}", Describe(stall.who),
-                                          stall.ongoing || stall.began_earlier ? "at least " : "",
-                                          FormatDuration(stall.length), TimeOfDay(stall.start), NameOf(stall.reason),
+  lines.insert(lines.begin(), fmt::format("{} waited {} from {} ({}){}{}", Describe(stall.who), DescribeLength(stall),
+                                          TimeOfDay(stall.start), NameOf(stall.reason),
                                           stall.place.function.empty() ? "" : " in ", stall.place.function));
   AddStack("It waited in:", stall.place, lines);
   const auto add_doings = [&](const std::vector<Doing>& doings) {

@@ -165,8 +165,7 @@ class StallTable final : public Table {
 
   std::vector<ScreenLine> Row(const ListedRow& listed) const override {
     const Stall& stall = *listed.stall;
-    return {{Cells({FormatLocalTime(stall.start, "%T"),
-                    (stall.ongoing || stall.began_earlier ? ">" : "") + FormatDuration(stall.length),
+    return {{Cells({FormatLocalTime(stall.start, "%T"), (stall.MayBeLonger() ? ">" : "") + FormatDuration(stall.length),
                     std::string(NameOf(stall.reason)), Name(stall.who), stall.place.function, Behind(stall)})}};
   }
 

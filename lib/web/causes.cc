@@ -78,14 +78,10 @@ Result<std::string> AnswerPageStalls(Parameters parameters, const WebSource& sou
   PROFD_TRY(stalls);
   std::string rows;
   for (const Stall& stall : stalls->rows) {
-    const Json row = {{"start_ms", UnixMs(stall.start)},
-                      {"length_ns", stall.length.count()},
-                      {"at_least", stall.ongoing || stall.began_earlier},
-                      {"type", NameOf(stall.type)},
-                      {"reason", NameOf(stall.reason)},
-                      {"waiter", ThreadAt(stall.who, stall.place)},
-                      {"culprit", CulpritOf(stall)},
-                      {"cause", InPageWords(DescribeCause(stall), stalls->info)}};
+    const Json row = {{"start_ms", UnixMs(stall.start)}, {"length_ns", stall.length.count()},
+                      {"at_least", stall.MayBeLonger()}, {"type", NameOf(stall.type)},
+                      {"reason", NameOf(stall.reason)},  {"waiter", ThreadAt(stall.who, stall.place)},
+                      {"culprit", CulpritOf(stall)},     {"cause", InPageWords(DescribeCause(stall), stalls->info)}};
     rows.append(rows.empty() ? "" : ",").append(row.dump());
   }
   return fmt::format(R"({{"title":{},"rows":[{}],"left_out":{},"notes":{}}})", Json(Printable(source.title)).dump(),

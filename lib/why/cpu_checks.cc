@@ -107,8 +107,8 @@ void CheckStarving(const Evidence& evidence, const Service& service, const Share
     NameRival(evidence.profile.names, service, waits, finding);
   } else {
     finding.kind = "stalls";
-    finding.text = fmt::format("{} waited {} for a CPU at {}.", service.name, FormatDuration(stall->length),
-                               TimeOfDay(stall->start));
+    finding.text =
+        fmt::format("{} waited {} for a CPU at {}.", service.name, DescribeLength(*stall), TimeOfDay(stall->start));
     if (!stall->rivals.empty()) finding.text += fmt::format(" {}.", DescribeCause(*stall).front());
     finding.time = stall->length;
     finding.next = StepFor(service, "stalls", {{"type", "runnable"}});

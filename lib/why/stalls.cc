@@ -161,6 +161,10 @@ std::string Describe(const Who& who) {
   return fmt::format("{} (tid {}) of {} (pid {})", who.thread, who.tid, who.command, who.pid);
 }
 
+std::string DescribeLength(const Stall& stall) {
+  return fmt::format("{}{}", stall.MayBeLonger() ? "at least " : "", FormatDuration(stall.length));
+}
+
 std::vector<std::string> DescribeCause(const Stall& stall) {
   std::vector<std::string> lines;
   if (!stall.quota.empty()) lines.push_back(fmt::format("held by the CPU quota of {}", stall.quota));

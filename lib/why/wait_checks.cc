@@ -150,17 +150,16 @@ Finding FindingOfStalls(const Evidence& evidence, const Service& service, const 
                         std::span<const Stall* const> stalls) {
   const Stall& worst = *stalls.front();
   const std::string what = DescribeDoing({.reason = obstacle.reason, .place = worst.place});
-  Finding finding{
-      .kind = "stalls",
-      .text = fmt::format("{} stalled {}. At {} it {} for {}{}.", service.name,
-                          stalls.size() == 1
-                              ? "once"
-                              : fmt::format("{} times, for {} in all", stalls.size(), FormatDuration(LengthOf(stalls))),
-                          TimeOfDay(worst.start), what, worst.ongoing ? "at least " : "", FormatDuration(worst.length)),
-      .function = worst.place.function,
-      .time = LengthOf(stalls),
-      .weight = kLeastStallWeight + Ratio(LengthOf(stalls), evidence.span),
-      .next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}})};
+  Finding finding{.kind = "stalls",
+                  .text = fmt::format("{} stalled {}. At {} it {} for {}.", service.name,
+                                      stalls.size() == 1 ? "once"
+                                                         : fmt::format("{} times, for {} in all", stalls.size(),
+                                                                       FormatDuration(LengthOf(stalls))),
+                                      TimeOfDay(worst.start), what, DescribeLength(worst)),
+                  .function = worst.place.function,
+                  .time = LengthOf(stalls),
+                  .weight = kLeastStallWeight + Ratio(LengthOf(stalls), evidence.span),
+                  .next = StepFor(service, "stalls", {{"reason", std::string(NameOf(obstacle.reason))}})};
   if (obstacle.has_holder) AddBlame(obstacle, BlameOfStalls(stalls), finding);
   return finding;
 }

@@ -53,6 +53,9 @@ struct Stall {
   std::vector<Waker> wakers;  // its own, then the one that that thread was waiting for, and so on
   std::string quota;          // the cgroup whose CPU quota held it
   std::vector<Doing> rivals;  // who had the CPU that it waited for, longest first
+
+  // Whether it may have lasted for more than `length`.
+  bool MayBeLonger() const { return ongoing || began_earlier; }
 };
 
 enum class StallOrder : uint8_t { kLength, kTime };
@@ -77,6 +80,8 @@ Result<Stalls> FindStalls(const FetchProfile& fetch, ProfileQuery query, const S
 std::string TimeOfDay(WallTime time);
 // "worker (tid 12) of python3 shop.py (pid 10)"
 std::string Describe(const Who& who);
+// "400 ms", or "at least 400 ms"
+std::string DescribeLength(const Stall& stall);
 // What lay behind it, a line for each step.
 std::vector<std::string> DescribeCause(const Stall& stall);
 std::string StallsToJson(const Stalls& stalls);

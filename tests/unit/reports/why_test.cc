@@ -71,5 +71,15 @@ TEST_F(Findings, AStallStaysWithItsUnitWhenTheSumsHaveLostTheirIds) {
   EXPECT_THAT(First().text, testing::StartsWith("postgres in orders.service stalled once"));
 }
 
+TEST_F(Findings, AStallThatBeganBeforeCollectionLastedAtLeastAsLongAsWasSeen) {
+  Event stall{next_, 400ms, 1, 0, EventKind::kStall};
+  stall.began_earlier = true;
+  profile_.events.Add(stall, {.task = Postgres(10, "db.service"),
+                              .stack = profile_.MakeStack("main;lock_row"),
+                              .type = SampleType::kBlocked,
+                              .reason = WaitReason::kLock});
+  EXPECT_THAT(First().text, HasSubstr("for at least 400 ms"));
+}
+
 }  // namespace
 }  // namespace profd::test
