@@ -1,6 +1,7 @@
 #include "profd/query/diff.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/predicate.hpp>
 
 #include "cli/commands/render.h"
 #include "cli/commands/row_limit.h"
@@ -138,10 +139,10 @@ class DiffCommand : public Command {
   Result<DiffFormat> Format() const {
     if (format_) return *format_;
     const std::optional<FileFormat> named = FormatOfPath(output_);
-    if (!named || output_.ends_with(".txt")) return DiffFormat::kTable;
+    if (!named || boost::iends_with(output_, ".txt")) return DiffFormat::kTable;
     if (named == FileFormat::kFolded) return DiffFormat::kFolded;
     if (named == FileFormat::kHtml) return DiffFormat::kHtml;
-    if (output_.ends_with(".json")) return DiffFormat::kJson;
+    if (boost::iends_with(output_, ".json")) return DiffFormat::kJson;
     return FailUsage("a diff cannot be written as {}: end the name in .html, .folded, .json or .txt", NameOf(*named));
   }
 
