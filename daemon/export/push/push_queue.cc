@@ -1,9 +1,10 @@
 #include "daemon/export/push/push_queue.h"
-#include "profd/base/random_seed.h"
 
 #include <algorithm>
 #include <random>
 #include <utility>
+
+#include "profd/base/random_seed.h"
 
 namespace profd::push {
 namespace {
@@ -73,8 +74,9 @@ void PushQueue::Drop(const Request& request) {
   dropped_since_add_ = true;
 }
 
-void PushQueue::DropWaiting() {
+void PushQueue::Abandon() {
   for (const auto& [number, request] : std::exchange(waiting_, {})) Drop(request);
+  for (auto& [number, request] : under_way_) request.refusals = kMostRefusals;
 }
 
 MonoTime PushQueue::NextDue() const {

@@ -34,7 +34,8 @@ class PushQueue {
   MonoTime NextDue() const;
   // For when the cause of the failures may be gone.
   void RetryAtOnce();
-  void DropWaiting();
+  // Drops what waits, and will not retry what is under way.
+  void Abandon();
 
   const PushStatus& status() const { return status_; }
 

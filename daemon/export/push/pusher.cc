@@ -23,7 +23,7 @@ void Pusher::Configure(PushOptions options, size_t memory) {
   memory_ = memory;
   options.labels.try_emplace("instance", HostName());
   const std::lock_guard lock(mutex_);
-  if (options.protocol != options_.protocol) queue_.DropWaiting();
+  if (options.protocol != options_.protocol) queue_.Abandon();
   options_ = std::move(options);
   queue_.RetryAtOnce();
   Wake();

@@ -287,6 +287,15 @@ TEST_F(PushQueueTest, ARequestThatFailsWhileOthersPassIsDroppedInTheEnd) {
   EXPECT_EQ(queue_.status().problem, "");
 }
 
+TEST_F(PushQueueTest, NothingEncodedForAFormerProtocolIsRetried) {
+  queue_.Add({"under way", "waiting", "waiting"}, kMiB);
+  const int64_t number = queue_.Take(1, now_).at(0)->number;
+  queue_.Abandon();
+  queue_.Settle(number, FailWith(EAGAIN, "503"), now_);
+  EXPECT_EQ(queue_.status().dropped, 3);
+  EXPECT_EQ(Interval({}, "none"), 0);
+}
+
 TEST_F(PushQueueTest, AnHoursOutageLosesNothingAndAddsLittleTraffic) {
   int seen = 0;
   for (int interval = 0; interval < 360; ++interval) seen += Interval({"good"}, "none");
