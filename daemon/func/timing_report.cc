@@ -24,6 +24,7 @@ std::string Nanoseconds(int64_t ns) { return FormatDuration(Duration(ns)); }
 
 std::string_view WhyUntimed(const FunctionTiming& timing) {
   const ProbedFunction& function = timing.function;
+  if (function.probe.empty()) return "are explained in the notes of each function";  // this is several combined
   if (timing.unpaired)
     return "were in progress at one stack address at once, as with coroutines that copy their stacks";
   if (function.probe == "fentry") return "had not returned by the end";
