@@ -124,7 +124,7 @@ Duration History::Extent(const TimeRange& range) const {
   return std::min(range.end, WallNow()) - std::max(range.start, status().store.oldest);
 }
 
-Result<std::vector<store::Activity>> History::Activities(const TimeRange& range) {
+std::vector<store::Activity> History::Activities(const TimeRange& range) {
   const Sources sources = SourcesOf(range);
   std::vector<store::Activity> activities;
   for (const auto& [store, filter] : sources.stores) {

@@ -61,7 +61,6 @@ class History {
   Result<Timeline> PlainTimeline(const TimeRange& range, size_t points);
   // The part of the range for which there can be history.
   Duration Extent(const TimeRange& range) const;
-  Result<std::vector<store::Activity>> Activities(const TimeRange& range);
 
   HistoryStatus status() const;
 
@@ -84,6 +83,7 @@ class History {
 
   History(const HistoryOptions& options, std::unique_ptr<Archive> archive);
   Sources SourcesOf(const TimeRange& range) const;
+  std::vector<store::Activity> Activities(const TimeRange& range);
   // Gives the gaps in the range.
   Result<std::vector<TimeRange>> Scan(const Question& question, const Scanner& scanner);
   Result<> RequirePids(const Sources& sources);

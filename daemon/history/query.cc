@@ -88,9 +88,8 @@ Result<std::vector<TimeRange>> History::Scan(const Question& question, const Sca
   TimeRange range = question.range;
   if (IsGauge(question.selection.type) && question.selection.events.empty()) {
     // Only the last window counts.
-    const Result<std::vector<store::Activity>> windows = Activities(range);
-    PROFD_TRY(windows);
-    if (!windows->empty()) range.start = std::min(windows->back().range.end, range.end) - Duration(1);
+    const std::vector<store::Activity> windows = Activities(range);
+    if (!windows.empty()) range.start = std::min(windows.back().range.end, range.end) - Duration(1);
   }
   const Sources sources = SourcesOf(range);
   // Events keep their ids.
@@ -212,11 +211,9 @@ Result<Top> History::QueryTop(const Question& question, const TopRequest& reques
 }
 
 Result<Timeline> History::PlainTimeline(const TimeRange& range, size_t points) {
-  Result<std::vector<store::Activity>> activities = Activities(range);
-  PROFD_TRY(activities);
   const auto ns = [](Duration time) { return static_cast<double>(time.count()); };
   Timeline timeline;
-  for (const store::Activity& point : ToTimeline(std::move(*activities), points)) {
+  for (const store::Activity& point : ToTimeline(Activities(range), points)) {
     const Usage usage{.cpu = ns(point.user + point.kernel + point.kthread),
                       .kernel = ns(point.kernel + point.kthread),
                       .kthread = ns(point.kthread),
