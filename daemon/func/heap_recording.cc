@@ -41,8 +41,7 @@ void NoteOtherGrowth(Profile& profile, int64_t growth) {
   if (growth - live < std::max(live, kUnremarkableGrowth)) return;
   profile.info.notes.insert(fmt::format(
       "Resident memory grew by much more, {}. The rest came from mmap, a runtime's own heap or an inlined allocator, "
-      "or "
-      "is freed blocks that the allocator keeps: `--type memory` without `--heap` shows who took those pages.",
+      "or is freed blocks that the allocator keeps: `--type memory` without `--heap` shows who took those pages.",
       FormatSize(growth)));
 }
 

@@ -44,7 +44,7 @@ class SummaryFolder {
   std::string path_;
   size_t bytes_ = 0;
   std::set<std::string> given_up_;
-  size_t finished_ = 0;  // tells the blocks and the room for which there was last nothing to do
+  size_t finished_ = 0;  // a hash of the blocks for which there was last nothing to do
   mutable std::atomic<bool> met_damage_ = false;
 };
 
