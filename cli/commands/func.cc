@@ -47,7 +47,7 @@ class FuncCommand : public Command {
     PROFD_TRY(output);
     auto prober = Prober::Start(plan_);
     PROFD_TRY(prober);
-    PROFD_TRY(prober->Launch());
+    if (const auto launched = prober->Launch(); !launched) return LaunchFailed(launched.error());
     if (!with_command) Log(LogLevel::kInfo, "Probing {} {}.", plan_.name, plan_.Length());
     const Result<std::string> report = prober->Collect();
     const Result<> written = report ? output->Write(*report) : Failure(report.error());

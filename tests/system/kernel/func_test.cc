@@ -224,6 +224,12 @@ TEST_F(Func, AProcessWithoutItsMainThreadIsReferredToRecord) {
               HasSubstr("shapes::Spin"));
 }
 
+TEST_F(Func, ACommandThatIsMissingGivesAShellsStatus) {
+  const Outcome outcome = Probe("tick", {Workload("ticks") + "-absent"});
+  EXPECT_EQ(outcome.status, 127);
+  EXPECT_THAT(outcome.err, HasSubstr("cannot run"));
+}
+
 TEST_F(Func, WithoutRootItAsksForSudo) {
   const Outcome outcome =
       RunCommand({"setpriv", "--bounding-set=-all", ProfctlPath(), "func", "tick", "--", Workload("ticks")});
