@@ -99,10 +99,10 @@ class ConfigReader {
     value.shape = node.IsMap() ? ConfigValue::Shape::kMap : ConfigValue::Shape::kList;
     for (const auto& item : node) {
       if (!(node.IsMap() ? item.second : item).IsScalar()) return Fail("expected each item to be one plain value");
-      if (node.IsMap()) {
-        value.entries[item.first.Scalar()] = item.second.Scalar();
-      } else {
+      if (!node.IsMap()) {
         value.items.push_back(item.Scalar());
+      } else if (!value.entries.emplace(item.first.Scalar(), item.second.Scalar()).second) {
+        return Fail("'{}' is given twice; remove one of the two", item.first.Scalar());
       }
     }
     return value;

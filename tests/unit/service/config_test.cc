@@ -126,6 +126,7 @@ TEST_F(ConfigTest, AMistakeGivesTheFileTheLineAndWhatWasExpected) {
            {"state_dir: ~/profd", 1, "expected a full path"},
            {"push:\n  url: example.org", 2, "starts with http:// or https://"},
            {"push:\n  labels: {service_name: x}", 2, "profd sets the label"},
+           {"push:\n  labels: {region: eu, region: us}", 2, "'region' is given twice"},
            {"push:\n  protocol: grpc", 2, "otlp"},
            {"socket: [", 1, "invalid YAML"},
            {",", 1, "stray comma"},
