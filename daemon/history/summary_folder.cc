@@ -116,10 +116,9 @@ std::optional<Summary> SummaryFolder::Load(const Run& run, const SummaryNeed& ne
 
 bool SummaryFolder::Update(store::Store& store, size_t memory) {
   const std::vector<Block> blocks = store.table().Blocks();
-  if (blocks.empty()) return false;
   const size_t room = store.SpareRoom();
-  size_t state = Fingerprint(std::span(blocks).first(blocks.size() - 1));
-  boost::hash_combine(state, blocks.back().id);
+  size_t state = Fingerprint(std::span(blocks).first(blocks.empty() ? 0 : blocks.size() - 1));
+  if (!blocks.empty()) boost::hash_combine(state, blocks.back().id);
   if (met_damage_.exchange(false) || bytes_ > room) finished_ = 0;
   if (state == finished_) return false;
 

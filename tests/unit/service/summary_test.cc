@@ -130,6 +130,12 @@ TEST_F(Summaries, OneThatIsDamagedOrMisplacedIsPassedOverAndMadeAgain) {
   EXPECT_EQ(Figures(Must(history->QueryTop({range_, {}}, {}))), before);
 }
 
+TEST_F(Summaries, GoWithTheLastOfTheHistory) {
+  for (const auto& block : Files("/history")) std::filesystem::remove(block);
+  EXPECT_FALSE(Must(history::Archive::Open(history::ToArchiveOptions(options_)))->Summarize(4 * kMiB));
+  EXPECT_THAT(Files(kFolder), testing::IsEmpty());
+}
+
 TEST_F(Summaries, GiveWayToHistoryWhenRoomIsShort) {
   size_t blocks = 0;
   for (const auto& block : Files("/history")) blocks += store::RoomOnDisk(std::filesystem::file_size(block));
