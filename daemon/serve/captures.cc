@@ -62,7 +62,7 @@ void Captures::Begin(Id id) {
 
 void Captures::Add(const Profile& slice, size_t memory) {
   for (auto& [id, capture] : captures_) {
-    if (!capture.begun) continue;
+    if (!capture.begun || capture.reply->Abandoned()) continue;
     capture.selector.Gather(slice, capture.profile);
     ReduceToFit(capture.profile, std::max(memory / captures_.size(), kLeastCaptureMemory));
   }
