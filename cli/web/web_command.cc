@@ -52,7 +52,7 @@ HttpResponse Relay(const DaemonClient& daemon, const HttpRequest& request) {
   Result<Parameters> parameters = DecodeParameters(request.query);
   if (!parameters) return HttpError(400, parameters.error().message);
   TakeParameter(*parameters, "token");
-  return daemon.Relay(request.path, *parameters, kRelayPatience);
+  return WithBrowserPolicy(daemon.Relay(request.path, *parameters, kRelayPatience));
 }
 
 class WebCommand : public Command {

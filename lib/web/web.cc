@@ -85,13 +85,16 @@ TimeRange RangeOfWebRequest(const HttpRequest& request, WallTime now) {
   return {std::min(since, time("baseline-since", since)), std::clamp(time("baseline-until", until), until, now)};
 }
 
-HttpResponse ServeWeb(const HttpRequest& request, const WebSource& source) {
-  HttpResponse response = RouteWeb(request, source);
+HttpResponse WithBrowserPolicy(HttpResponse response) {
   response.headers["Content-Security-Policy"] = LivePagePolicy();
   response.headers["Cache-Control"] = "no-store";
   response.headers["Referrer-Policy"] = "no-referrer";
   response.headers["X-Content-Type-Options"] = "nosniff";
   return response;
+}
+
+HttpResponse ServeWeb(const HttpRequest& request, const WebSource& source) {
+  return WithBrowserPolicy(RouteWeb(request, source));
 }
 
 HttpResponse RefuseWithoutToken(const HttpRequest& request, bool has_history, std::string_view advice) {

@@ -23,6 +23,9 @@ bool IsWebPath(std::string_view path);
 // All the time that the answer is read from.
 TimeRange RangeOfWebRequest(const HttpRequest& request, WallTime now);
 
+// Adds the headers that keep a browser from storing an answer, or from running anything in it but the page.
+HttpResponse WithBrowserPolicy(HttpResponse response);
+
 // Answers GET for those paths, and 404 for any other. It blocks on the source and keeps no state.
 // The caller has checked the token.
 HttpResponse ServeWeb(const HttpRequest& request, const WebSource& source);

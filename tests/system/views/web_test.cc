@@ -187,6 +187,8 @@ TEST_F(Web, RangesDraggedOnTheTimelineShowAndCompareWhatRanThen) {
   ASSERT_TRUE(daemon.Profctl({"pause"}).ok()) << "so that the timeline stands still";
 
   const WebServer web(daemon.ProfctlCommand({"web", "--no-kthreads", "--since", "5m"}));
+  EXPECT_THAT(RunCommand({"curl", "-si", "--noproxy", "*", web.origin + "/v1/stalls?token=" + web.token}).out,
+              HasSubstr("Cache-Control: no-store"));
   page().Open(web.url + "&view=flame");
   ASSERT_TRUE(page().Shows("#title", "CPU time"));
   ASSERT_TRUE(WaitUntil([&] { return Tooltip(page().At("#timeline", 0.02, 30)).find("CPUs") != std::string::npos; }));
