@@ -6,12 +6,6 @@
 
 enum { kMaxCgroupDepth = 32, kMaxCgroupName = 256 };
 
-struct KnownCgroup {
-  u32 epoch;
-  bool in_scope;
-  bool sent;
-};
-
 struct {
   __uint(type, BPF_MAP_TYPE_LRU_HASH);
   __type(key, u64);
@@ -74,13 +68,22 @@ static long append_cgroup_name(u32 level, struct PathWalk* walk) {
   return 0;
 }
 
+static __always_inline bool is_enough(struct KnownCgroup* known, bool send) {
+  return !send || (known->sent && known->epoch == control.cgroup_epoch);
+}
+
 // Whether the cgroup is under a configured one. With `send`, also makes sure that the daemon has its path.
 VERIFIED_ONCE int look_up_cgroup(u64 address, u64 id, u32 scratch_slot, int send) {
-  struct KnownCgroup* known = bpf_map_lookup_elem(&known_cgroups, &id);
-  if (known && (!send || (known->sent && known->epoch == control.cgroup_epoch))) return known->in_scope;
-
   struct Scratch* scratch = scratch_at(scratch_slot);
   if (!scratch) return false;
+  if (scratch->last_cgroup_id == id && is_enough(&scratch->last_cgroup, send)) return scratch->last_cgroup.in_scope;
+  struct KnownCgroup* known = bpf_map_lookup_elem(&known_cgroups, &id);
+  if (known && is_enough(known, send)) {
+    scratch->last_cgroup_id = id;
+    scratch->last_cgroup = *known;
+    return known->in_scope;
+  }
+
   struct AbiCgroup* record = &scratch->cgroup;
   struct cgroup* cgroup = (struct cgroup*)address;
   struct PathWalk walk = {.leaf = cgroup, .record = record, .hierarchy = cgroup_id(cgroup) ^ id};
@@ -100,6 +103,11 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u64 id, u32 scratch_slot, int send
 
 static __always_inline bool cgroup_in_scope(struct cgroup* cgroup, struct Scratch* scratch) {
   return look_up_cgroup(address_of(cgroup), cgroup_id(cgroup), scratch->slot, false);
+}
+
+static __always_inline bool task_in_scope(struct task_struct* task, struct Scratch* scratch) {
+  struct cgroup* cgroup = cgroup_of(task);
+  return look_up_cgroup(address_of(cgroup), cgroup->kn->id, scratch->slot, false);
 }
 
 // The id by which records refer to a task's cgroup.

@@ -77,10 +77,18 @@ struct RuntimeScratch {
   u16 entries[2 * kAbiMaxScriptFrames];  // by a hash of its code, where in the trailer an entry may be; never cleared
 };
 
+struct KnownCgroup {
+  u32 epoch;
+  bool in_scope;
+  bool sent;
+};
+
 // Too large for the BPF stack.
 struct Scratch {
   u32 busy;
   u32 slot;
+  u64 last_cgroup_id;  // the next look-up is most likely of the same one
+  struct KnownCgroup last_cgroup;
   struct Cursor cursor;
   u64 probed_return;  // the next in the kernel's list
   struct AbiStack stack;

@@ -179,5 +179,5 @@ static __noinline void identify(struct task_struct* task, struct Thread* thread,
 static __always_inline bool belongs_in_scope(struct task_struct* task, struct Thread* thread, struct Scratch* scratch) {
   if (settings.scope_kind == kAbiScopeMachine) return true;
   if (settings.scope_kind == kAbiScopeProcess) return thread && thread->following == kFollowed;
-  return (settings.scope_kernel_threads && is_kernel_thread(task)) || cgroup_in_scope(cgroup_of(task), scratch);
+  return (settings.scope_kernel_threads && is_kernel_thread(task)) || task_in_scope(task, scratch);
 }
