@@ -18,7 +18,12 @@ uint16_t Heap::TypeOfMap(uint64_t map) const {
   return memory_.Value<uint16_t>(map - 1 + kAbiV8MapType).value_or(kAbiV8NoObject);
 }
 
-uint16_t Heap::TypeOf(uint64_t object) const { return TypeOfMap(AbiV8IsObject(object) != 0 ? Field(object, 0) : 0); }
+uint16_t Heap::TypeOf(uint64_t object) const {
+  const uint64_t map = AbiV8IsObject(object) != 0 ? Field(object, 0) : 0;
+  // The collector leaves an object's new address, untagged, in place of its map.
+  met_moved_object_ |= map != 0 && AbiV8IsObject(map) == 0;
+  return TypeOfMap(map);
+}
 
 std::string Heap::Bytes(uint64_t array, uint64_t start) const {
   constexpr size_t kMostBytes = 256 * kKiB;

@@ -44,6 +44,9 @@ class Heap {
   std::optional<FlatText> TextAt(uint64_t string, uint32_t index) const;
   std::optional<Function> FunctionAt(uint64_t shared) const;
 
+  // If so, a collection was under way, and what was read may lack names or lines.
+  bool met_moved_object() const { return met_moved_object_; }
+
  private:
   static constexpr uint64_t kArrayLength = 8;
   static constexpr uint64_t kArrayData = 16;
@@ -54,6 +57,7 @@ class Heap {
 
   TargetMemory& memory_;
   const Layout& layout_;
+  mutable bool met_moved_object_ = false;
 };
 
 }  // namespace profd::runtime::v8

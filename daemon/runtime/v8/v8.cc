@@ -162,7 +162,9 @@ class Node final : public Attachment {
     if (key == 0 || !place) return {.offset = key, .runtime = {{.shared = true}}};
     places_.push_back({key, *place});
     const uint64_t within = uint64_t{place->code_print} << 32 | place->bytecode_offset;
-    return {.offset = AbiMix(AbiMix(key, place->pc * 2 + (place->in_call ? 1 : 0)), within),
+    // A place whose objects a collection has moved cannot be read. Their new addresses make a new place.
+    const uint64_t objects = AbiMix(AbiMix(key, place->function), place->bytecode);
+    return {.offset = AbiMix(AbiMix(objects, place->pc * 2 + (place->in_call ? 1 : 0)), within),
             .runtime = {{.position = kHasPlace, .hint = places_.size() - 1}}};
   }
 
@@ -178,17 +180,20 @@ class Node final : public Attachment {
     target_.host.Answer(ticket, frames);
   }
 
-  // A long script takes several jobs to count its lines.
+  // It takes several jobs to count a long script's lines, or to outlast a collection.
   void ReadLater(const Ticket& ticket, const FunctionName& name, const Place& place, int jobs_left = 64) {
     const auto job = [=, this, layout = layout_,
                       lines = target_.host.lines() ? lines_ : nullptr](TargetMemory& memory) {
-      std::vector<SourceFrame> found = ReadPlace(Heap(memory, *layout), place, lines.get());
+      const Heap heap(memory, *layout);
+      std::vector<SourceFrame> found = ReadPlace(heap, place, lines.get());
       const bool unfinished = lines && lines->TakeUnfinished();
-      if (found.empty() || !name.Abbreviates(found.back().function)) return BlockingJobs::Completion();
-      found.back().function.name = name.name;
+      const bool disturbed = heap.met_moved_object();
+      const bool sound = !disturbed && !found.empty() && name.Abbreviates(found.back().function);
+      if (!sound && !disturbed) return BlockingJobs::Completion();
+      if (sound) found.back().function.name = name.name;
       return BlockingJobs::Completion([=, this, found = std::move(found)] {
-        Answer(ticket, found);
-        if (unfinished && jobs_left > 0) ReadLater(ticket, name, place, jobs_left - 1);
+        if (sound) Answer(ticket, found);
+        if ((unfinished || disturbed) && jobs_left > 0) ReadLater(ticket, name, place, jobs_left - 1);
       });
     };
     target_.host.reads().Submit(target_.program, ticket.time, job);

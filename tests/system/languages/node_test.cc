@@ -18,6 +18,16 @@ class Node : public Scripted {
 
 TEST_F(Node, ThreePathsHaveTheirSharesAndLinesUnderRecord) { ExpectShopIsRecorded(kNode); }
 
+TEST_F(Node, ACollectionDuringTheFirstSamplesCostsNoLines) {
+  const Recording recording({"sh", "-c", R"("$0" -e 'setTimeout(() => {}, 400)' && "$0" "$@")", kNode, "--expose-gc",
+                             "--compact-on-every-full-gc", "--no-compact-code-space", "--no-turbo-inlining",
+                             "--no-use-osr", Script("moved.js")});
+  const int64_t in_count = WithoutSuffixes(recording.Dump()).Under("moved.js:count");
+  const Folded lines = WithoutSuffixes(recording.Dump({"--lines"}));
+  ASSERT_GT(in_count, 0) << lines;
+  EXPECT_GT(lines.Under("moved.js:count (moved.js:11)"), 0.7 * in_count) << lines;
+}
+
 TEST_F(Node, EveryKindOfFrameAndWaitIsNamed) {
   ExpectEveryKindOfFrameAndWait(*daemon, kNode);
   ExpectWorkersAndPauses(*daemon, kNode);
