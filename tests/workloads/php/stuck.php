@@ -1,8 +1,8 @@
 <?php
 // Collects garbage, naps in a fiber, and then waits for a lock that it holds itself.
 function tidy() {
-    for ($round = 0; $round < 30; $round++) {
-        for ($count = 0; $count < 9000; $count++) {
+    for ($round = 0; $round < 200; $round++) {
+        for ($count = 0; $count < 5000 + $round * 19 % 4000; $count++) {
             $cycle = new stdClass;
             $cycle->self = $cycle;
         }
