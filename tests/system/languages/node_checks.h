@@ -40,10 +40,11 @@ inline void ExpectShopsShares(const Folded& folded, const std::string& output) {
   EXPECT_LT(working.Share([](const FoldedStack& stack) { return stack.Mentions("[unnamed"); }), 0.01) << working;
 }
 
-// A new daemon needs a moment to read node's symbols, which the first node gives it.
+// A new daemon needs a moment to read node's symbols, which the first node gives it. The second runs long
+// enough for most of its time to be past Maglev, whose code tells nothing of inlined functions.
 inline void ExpectShopIsRecorded(const std::string& node) {
   const Recording recording({"sh", "-c",
-                             R"("$0" -e 'setTimeout(() => {}, 400)' && "$0" "$1" 1.2 < /dev/null | tail -n +2)", node,
+                             R"("$0" -e 'setTimeout(() => {}, 400)' && "$0" "$1" 2.4 < /dev/null | tail -n +2)", node,
                              Script("shop.js")});
   ExpectShopsShares(recording.Dump(), recording.outcome().out);
   const Folded lines = WithoutSuffixes(recording.Dump({"--lines"}));
