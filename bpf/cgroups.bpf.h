@@ -105,6 +105,7 @@ static __always_inline bool cgroup_in_scope(struct cgroup* cgroup, struct Scratc
   return look_up_cgroup(address_of(cgroup), cgroup_id(cgroup), scratch->slot, false);
 }
 
+// As cgroup_in_scope, but a pointer that comes from a task can be followed without calls to a helper.
 static __always_inline bool task_in_scope(struct task_struct* task, struct Scratch* scratch) {
   struct cgroup* cgroup = cgroup_of(task);
   return look_up_cgroup(address_of(cgroup), cgroup->kn->id, scratch->slot, false);

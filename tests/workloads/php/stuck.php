@@ -2,7 +2,7 @@
 // Collects garbage, naps in a fiber, and then waits for a lock that it holds itself.
 function tidy() {
     for ($round = 0; $round < 200; $round++) {
-        for ($count = 0; $count < 5000 + $round * 19 % 4000; $count++) {
+        for ($count = 0; $count < 5000 + $round * 19 % 4000; $count++) {  // uneven, to stay out of step with samples
             $cycle = new stdClass;
             $cycle->self = $cycle;
         }
