@@ -12,6 +12,9 @@ constexpr Duration kCloseSourceAfter = std::chrono::seconds(10);
 constexpr Duration kOpeningDeadline = std::chrono::seconds(10);
 constexpr Duration kTidyPeriod = std::chrono::milliseconds(900);
 constexpr Duration kWaitForFetch = std::chrono::seconds(5);
+// A new file may be a runtime, which has no script frames until the collector has read a stack in it. Ticks make it
+// read.
+constexpr Duration kTickAfterNewFile = std::chrono::seconds(1);
 constexpr size_t kMaxHeldFiles = 768;
 constexpr size_t kMaxOpenQuestions = 8192;
 
@@ -52,6 +55,7 @@ BinaryId KnownFiles::Open(const MappedFile& mapping) {
   if (file == nullptr || !file->IsContentOf(mapping)) {
     id = last_id_ = static_cast<BinaryId>(Index(last_id_) + 1);
     file = &Add(id, origin);
+    tick_until_ = std::max(now_, MonoNow()) + kTickAfterNewFile;
   } else {
     file->used_at = now_;
     file->Remember(std::move(origin));
@@ -179,7 +183,7 @@ bool KnownFiles::Advance(BinaryId id, KnownFile& file) {
 void KnownFiles::Flush() {
   std::erase_if(waiting_, [&](BinaryId id) { return !Advance(id, *Find(id)); });
   if (pool_.busy()) pool_.Flush(std::max(now_, MonoNow()));
-  wakeups_.SetTicking(pool_.busy() || !waiting_.empty());
+  wakeups_.SetTicking(pool_.busy() || !waiting_.empty() || now_ < tick_until_);
 }
 
 void KnownFiles::OnOutcome(ReaderPool::Outcome& outcome) {

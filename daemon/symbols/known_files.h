@@ -74,6 +74,7 @@ class KnownFiles : public Binaries {
   bool grown_ = false;  // since the last count of file_bytes_
   MonoTime now_ = MonoNow();
   MonoTime tidied_at_;
+  MonoTime tick_until_;
 };
 
 }  // namespace profd::symbols

@@ -60,7 +60,9 @@ TEST_F(Python, ALibraryThatAProgramLoadsLateIsReadToo) {
 }
 
 TEST_F(Python, ForgedFramesCostOnlyTheirNames) {
-  const Folded profile = Profile({Workload("forged_python"), "0.4"});
+  ASSERT_TRUE(daemon->cgroup().Run({Workload("forged_python"), "0.03"}).ok());
+  Dump();  // by now, the executable is known
+  const Folded profile = Profile({Workload("forged_python"), "0.3"});
   EXPECT_TRUE(AlwaysThrough(profile, {"spin"}, {"main"}));
   EXPECT_GT(profile.UnderPath({"[more script frames]", "[unnamed script function]_[j]"}), 0) << profile;
 }

@@ -22,6 +22,27 @@ TEST_F(Files, EveryRunOfAProgramIsOneBinary) {
   EXPECT_FALSE(namer->FramesAt(first, hidden()).pending);
 }
 
+TEST_F(Files, OnlyANewOneKeepsTheCollectorAwake) {
+  const std::string program = Copy();
+  Namer namer;
+  const auto wakes = [&] {
+    namer->Flush();
+    pollfd source{.fd = namer->fd(), .events = POLLIN};
+    return poll(&source, 1, 300) == 1;
+  };
+  ASSERT_EQ(namer.At(namer.Open(program), hidden()), "hidden");
+  const MonoTime later = MonoNow() + std::chrono::seconds(2);
+  namer->Poll(later);
+  namer.Open(program);
+  EXPECT_FALSE(wakes());
+
+  namer.Open(builds().renamed);
+  for (int turn = 0; turn < 3; ++turn) {
+    ASSERT_TRUE(wakes());
+    namer->Poll(later);
+  }
+}
+
 TEST_F(Files, OneRewrittenInPlaceGetsNewNames) {
   const std::string program = Copy();
   Namer namer;
