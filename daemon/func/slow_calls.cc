@@ -60,10 +60,12 @@ Result<Profile> RecordSlowCalls(const ProbeRequest& request) {
   Profile profile = (*recording)->Finish(/*memory=*/false);
   // Whatever a slow call waits for, it is not work.
   for (Sample& sample : profile.EditSamples()) sample.key.idle = Idle::kNo;
-  // Other events would tell of threads whose time is not here.
+  // Other events, and the details of a stall, would tell of threads whose time is not here.
   const Events all = std::exchange(profile.events, {});
   for (const Event& event : all.list()) {
-    if (kMoments.Has(event.kind)) profile.events.Copy(all, event);
+    SampleKey key = all.KeyOf(event);
+    key.idle = Idle::kNo;
+    if ((kMoments | kStalls).Has(event.kind)) profile.events.Add(event, key);
   }
   profile.info.notes.merge(NotesOnCalls(request, calls, *report));
   return profile;

@@ -72,6 +72,9 @@ TEST_F(SlowCalls, ACallThatJumpsToAnotherProbedFunctionIsOneCall) {
   EXPECT_THAT(recorded.err, HasSubstr(": 1 of 1 calls"));
   const Folded wall = FoldedOf(file_, {"--type", "wall"});
   for (const char* stage : {"stage_one", "stage_two"}) EXPECT_GE(wall.Under(stage), 19'000) << wall;
+
+  const Outcome stalls = RunCommand({ProfctlPath(), "stalls", "--input", file_, "--reason", "sleep", "--sort", "time"});
+  EXPECT_THAT(stalls.out, testing::ContainsRegex("\n\n[^\n]* in stage_one\n[^\n]* in stage_two\n$")) << stalls;
 }
 
 TEST_F(SlowCalls, CallsThatAreNotAThreadsAreRefused) {
