@@ -1,7 +1,6 @@
 #include "daemon/serve/captures.h"
 
 #include "daemon/export/push/series.h"
-#include "profd/format/gzip.h"
 #include "profd/profile/long_waits.h"
 #include "profd/profile/reduce.h"
 
@@ -26,18 +25,6 @@ Profile WithoutCpusAndWakers(Profile profile) {
     plain.Add(key, amount);
   }
   return plain;
-}
-
-// Within the limits of Pyroscope, which would refuse the whole scrape.
-std::string WriteScrape(Profile profile, PprofOptions format) {
-  format.thread_totals = format.gzip = false;
-  while (true) {
-    if (profile.samples().size() <= push::kPyroscopeMaxSamples) {
-      const std::string pprof = WritePprof(profile, format);
-      if (pprof.size() <= push::kPyroscopeMaxBytes) return Gzip(pprof);
-    }
-    ReduceToFit(profile, profile.MemoryBytes() - 1);
-  }
 }
 
 }  // namespace
@@ -73,7 +60,8 @@ void Captures::Answer(Id id) {
   if (entry.empty()) return;
   Capture& capture = entry.mapped();
   capture.selector.Apply(capture.profile);
-  capture.reply->Send(PprofResponse(WriteScrape(WithoutCpusAndWakers(std::move(capture.profile)), capture.format)));
+  capture.reply->Send(
+      PprofResponse(push::EncodeScrape(WithoutCpusAndWakers(std::move(capture.profile)), capture.format)));
 }
 
 }  // namespace profd::serve

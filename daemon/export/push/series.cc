@@ -5,6 +5,7 @@
 
 #include "daemon/export/push/protocols.h"
 #include "profd/base/text.h"
+#include "profd/format/gzip.h"
 #include "profd/profile/reduce.h"
 #include "profd/query/service.h"
 
@@ -97,6 +98,19 @@ std::vector<std::string> EncodePushRequests(const Profile& profile, const PushOp
     std::ranges::move(parts, std::back_inserter(requests));
   }
   return requests;
+}
+
+std::string EncodeScrape(Profile profile, PprofOptions format) {
+  format.thread_totals = format.gzip = false;
+  for (bool shrank = true;;) {
+    if (!shrank || profile.samples().size() <= kPyroscopeMaxSamples) {
+      const std::string pprof = WritePprof(profile, format);
+      if (!shrank || pprof.size() <= kPyroscopeMaxBytes) return Gzip(pprof);
+    }
+    const size_t before = profile.MemoryBytes();
+    ReduceToFit(profile, before - 1);
+    shrank = profile.MemoryBytes() < before;
+  }
 }
 
 }  // namespace profd::push

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "daemon/export/push/push_options.h"
+#include "profd/format/pprof.h"
 #include "profd/profile/profile.h"
 
 namespace profd::push {
@@ -15,5 +16,8 @@ inline constexpr size_t kPyroscopeMaxBytes = 2 * kMiB - 64 * kKiB;
 
 // The bodies of requests, with a series for each container or unit and each kind of profile.
 std::vector<std::string> EncodePushRequests(const Profile& profile, const PushOptions& options);
+
+// Resampled to the limits of Pyroscope, which would refuse the whole scrape. One stack can be too large by itself.
+std::string EncodeScrape(Profile profile, PprofOptions format);
 
 }  // namespace profd::push

@@ -2,6 +2,7 @@
 
 #include "daemon/export/push/pusher.h"
 #include "daemon/export/push/series.h"
+#include "profd/format/input.h"
 #include "tests/support/pyroscope_receiver.h"
 
 namespace profd::test {
@@ -63,6 +64,20 @@ TEST_F(PushTest, EachUnitGetsItsOwnSeriesSplitUnderTheServersLimits) {
             500);
   EXPECT_EQ(accepted.UnderPath({"__name__=block", "service_name=db.service", "type=blocked", "wait"}), 70);
   EXPECT_EQ(accepted.Under("service_name=big.service"), 2 * (push::kPyroscopeMaxSamples + 1));
+}
+
+TEST_F(PushTest, AScrapeIsResampledToTheServersLimitsAsFarAsItCanBe) {
+  const auto scraped = [&] {
+    slice_.info = {.period = 1, .range = {start_, start_ + 10s}, .observed = 10s};
+    return ReadProfile(push::EncodeScrape(std::exchange(slice_, {}), {})).value();
+  };
+  for (size_t i = 0; i <= push::kPyroscopeMaxSamples; ++i) AddSample("big.service", std::to_string(i), 2);
+  const Profile many = scraped();
+  EXPECT_LE(many.samples().size(), push::kPyroscopeMaxSamples);
+  EXPECT_EQ(TotalValue(many), 2 * (push::kPyroscopeMaxSamples + 1));
+
+  AddSample("deep.service", std::string(push::kPyroscopeMaxBytes, 'f'), 500);
+  EXPECT_EQ(TotalValue(scraped()), 500);
 }
 
 TEST_F(PushTest, AContainerIsAServiceAndHasOnlyTheLabelsThatLast) {
