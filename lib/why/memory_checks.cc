@@ -118,6 +118,12 @@ struct Level {
   std::map<Subject, int64_t> bytes;
 };
 
+Parameters SelectorsOf(const Subject& subject) {
+  if (subject.pid != 0) return {{"pid", std::to_string(subject.pid)}};
+  if (subject.unit.empty()) return {{"command", subject.command}};
+  return {{"unit", subject.unit}, {"command", subject.command}};
+}
+
 Profile MemoryAt(const Evidence& evidence, WallTime time, const Subject* subject = nullptr) {
   ProfileQuery query{.selection = {.type = TypeChoice::kMemory, .labels = evidence.query.selection.labels},
                      .since = time - 1min,
@@ -229,6 +235,11 @@ Finding DescribeGrowth(const Evidence& evidence, const Subject& subject, const R
   const std::vector<Grower> growers = GrowersBetween(MemoryAt(evidence, from.time, &subject),
                                                      MemoryAt(evidence, to.time, &subject), to.bytes - from.bytes);
   const std::string pid = subject.pid == 0 ? "PID" : std::to_string(subject.pid);
+  Parameters options = SelectorsOf(subject);
+  options.insert(options.begin(), {"type", "memory"});
+  options.insert(options.end(), {{"baseline-until", FormatLocalTime(from.time)},
+                                 {"since", FormatLocalTime(to.time - 1min)},
+                                 {"until", FormatLocalTime(to.time)}});
   return {.kind = "memory_growth",
           .text = fmt::format(
               "{} keeps growing: from {} to {} in {}, which is {} a minute{}. {} Allocators reuse pages, "
@@ -239,13 +250,7 @@ Finding DescribeGrowth(const Evidence& evidence, const Subject& subject, const R
           .function = growers.empty() ? "" : growers[0].function,
           .pid = subject.pid,
           .weight = kGrowthWeight * (2 - static_cast<double>(from.bytes) / static_cast<double>(to.bytes)),
-          .next = {"diff",
-                   {{"type", "memory"},
-                    subject.pid == 0 ? std::pair<std::string, std::string>("command", subject.command)
-                                     : std::pair<std::string, std::string>("pid", pid),
-                    {"baseline-until", FormatLocalTime(from.time)},
-                    {"since", FormatLocalTime(to.time - 1min)},
-                    {"until", FormatLocalTime(to.time)}}}};
+          .next = {"diff", std::move(options)}};
 }
 
 }  // namespace

@@ -16,7 +16,7 @@ constexpr WallTime kEnd = std::chrono::sys_days(std::chrono::year(2026) / 3 / 1)
 
 // What `why` finds in the last five minutes of an idle service that has run for `age`, and that holds `mebibytes` of
 // its age in seconds in `remember`, beside 100 MiB that have no stack.
-std::vector<Finding> FindingsOf(Duration age, const std::function<double(double)>& mebibytes) {
+std::vector<Finding> FindingsOf(Duration age, const std::function<double(double)>& mebibytes, int32_t pid = 7) {
   const auto fetch = [&](const ProfileQuery& query) {
     const WallTime until = std::chrono::floor<std::chrono::seconds>(query.until.value_or(kEnd));
     Profile profile;
@@ -25,7 +25,10 @@ std::vector<Finding> FindingsOf(Duration age, const std::function<double(double)
     const auto add = [&](SampleKey key, std::string_view function, double value) {
       const FrameId frame = function == kNotSampledFrame ? names.InternMarker(function)
                                                          : names.Intern(Frame{.function = names.Intern(function)});
-      key.task = names.Intern(Task{.pid = 7, .process = names.Intern("shop"), .command = names.Intern("shop")});
+      key.task = names.Intern(Task{.pid = pid,
+                                   .process = names.Intern("shop"),
+                                   .unit = names.Intern("shop.service"),
+                                   .command = names.Intern("shop")});
       key.stack = names.InternStack({&frame, 1});
       if (until > kEnd - age) profile.Add(key, {.value = std::llround(value)});
     };
@@ -45,6 +48,12 @@ TEST(GrowthFinding, NamesTheFunctionOfASteadyRise) {
     EXPECT_EQ(findings[0].function, "remember");
     EXPECT_THAT(findings[0].text, testing::HasSubstr("record --heap -p 7"));
   }
+}
+
+TEST(GrowthFinding, WithoutPidsLeadsToTheCommandInItsUnit) {
+  const std::vector<Finding> findings = FindingsOf(1h, [](double t) { return t / 5; }, /*pid=*/0);
+  EXPECT_THAT(CommandLineOf(findings.at(0).next, {}),
+              testing::StartsWith("diff --type memory --unit shop.service --command shop "));
 }
 
 TEST(GrowthFinding, SeesALeakUnderMemoryThatComesAndGoes) {
