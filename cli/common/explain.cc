@@ -115,7 +115,7 @@ void ExplainRange(const ProfileSource& source, const ProfileQuery& query, const 
     Log(LogLevel::kWarning, "a file's samples have no times of their own, so all of it is shown, not only the range");
   }
   for (const std::string& note : notes) {
-    const bool may_have_more = source.daemon() != nullptr && note.find("were resampled") != std::string::npos;
+    const bool may_have_more = source.daemon() != nullptr && IsResamplingNote(note);
     Log(LogLevel::kInfo, "{}{}", note,
         may_have_more ? " A shorter range or a narrower selection may have more detail." : "");
   }

@@ -15,6 +15,8 @@ namespace profd {
 namespace {
 
 constexpr size_t kMostGapsListed = 3;
+constexpr std::string_view kResampled =
+    "were resampled: totals by process are exact, and small functions are estimates.";
 
 void NoteGaps(const std::vector<TimeRange>& gaps, std::vector<std::string>& notes) {
   if (gaps.empty()) return;
@@ -87,10 +89,11 @@ std::string ResamplingNote(const ProfileInfo& info, TypeChoice choice) {
     if (Includes(choice, static_cast<SampleType>(type))) grain = std::max(grain, info.grain[type]);
   }
   if (grain == 0) return "";
-  return fmt::format(
-      "Stacks with less than {} each were resampled: totals by process are exact, and small functions are estimates.",
-      FormatValue(grain, MeasureOf(info, choice).value_or(info.measure)));
+  return fmt::format("Stacks with less than {} each {}",
+                     FormatValue(grain, MeasureOf(info, choice).value_or(info.measure)), kResampled);
 }
+
+bool IsResamplingNote(std::string_view note) { return note.ends_with(kResampled); }
 
 std::string DescribeCoverage(const ProfileInfo& info) {
   if (info.range == TimeRange{}) return "";

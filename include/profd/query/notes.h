@@ -42,6 +42,7 @@ class SampleNotes {
 
 // Empty if no stacks of that type were resampled.
 std::string ResamplingNote(const ProfileInfo& info, TypeChoice choice);
+bool IsResamplingNote(std::string_view note);
 
 // What a reader of an answer must know, a sentence each: gaps, lost samples, resampling and hidden waits.
 std::vector<std::string> NotesOf(const ProfileInfo& info, TypeChoice choice);
