@@ -36,7 +36,8 @@ History::History(const HistoryOptions& options, std::unique_ptr<Archive> archive
     : archive_(std::move(archive)),
       first_id_(std::max<store::WindowId>(WallNow().time_since_epoch().count(), archive_->last_id() + kIdsPerRun)),
       recent_(first_id_),
-      clock_(archive_->newest()) {
+      newest_(archive_->newest()),
+      clock_(newest_) {
   Reconfigure(options);
 }
 
@@ -66,6 +67,9 @@ void History::SetNearMemoryLimit(bool near_limit) {
 }
 
 void History::Add(SharedProfile slice, bool ends_window, SharedProfile so_far) {
+  const TimeRange& range = slice->info.range;
+  if (range.start + store::kSeamTolerance < newest_) repeats_until_ = newest_;
+  newest_ = std::max(newest_, range.end);
   if (recent_.Add(std::move(slice), ends_window, std::move(so_far))) {
     writer_.Post([this] {
       StoreWindows();
@@ -105,7 +109,8 @@ History::Sources History::SourcesOf(const TimeRange& range) const {
   const Archive::Stores stores = archive_->View();
   store::WindowFilter filter{.range = range, .skip_from = recent.first_id, .skip_until = first_id_ + kIdsPerRun};
   Sources sources{.archive = stores};
-  const bool all_recent = !recent.slices.empty() && recent.slices.front()->info.range.start <= range.start;
+  const bool all_recent = !recent.slices.empty() && recent.slices.front()->info.range.start <= range.start &&
+                          range.start >= repeats_until_.load();
   if (stores.memory && !all_recent) {
     sources.stores.emplace_back(stores.memory, filter);
     filter.skip_from = std::min(filter.skip_from, stores.first_in_memory);

@@ -104,6 +104,8 @@ class History {
   std::atomic<budget::MemoryBudget> memory_;
   std::atomic<bool> near_memory_limit_ = false;
   std::mutex copying_;  // storing a window and adding a stored one to an answer take turns, as each needs much memory
+  WallTime newest_;     // of all that was added
+  std::atomic<WallTime> repeats_until_;  // the clock has stepped back from here, so stored windows overlap recent ones
   AgeingClock clock_;
   int schedule_ = 0;  // tells the current ageing timer from those of earlier configurations
   Worker writer_{"history"};

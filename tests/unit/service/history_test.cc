@@ -93,6 +93,14 @@ TEST_F(HistoryTest, StepsOfTheClockOverwriteNothing) {
   ExpectAllThatWasCollected();
 }
 
+TEST_F(HistoryTest, ARangeThatHappenedTwiceHoldsBothPassesHoweverRecentItIs) {
+  Collect(4);
+  Reopen();
+  now_ -= 40s;
+  Collect(4);
+  EXPECT_EQ(Ask({now_ - 20s, now_}).info.observed, 40s);
+}
+
 TEST_F(HistoryTest, AStartUnderAClockThatIsYearsAheadExpiresNothing) {
   history_.reset();
   const Profile old = maker_.Make(start_ - std::chrono::years(5));
