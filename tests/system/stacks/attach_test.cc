@@ -71,13 +71,20 @@ TEST_F(Attach, ASleeperWhoseFileWasReadLateGetsItsWholeStack) {
   daemon->cgroup().Run({Workload("split"), "0.1"});
   daemon->Dump();
   const std::string readers = "--parent=" + std::to_string(daemon->process().pid());
-  OutputOf({"pkill", "-STOP", readers});
-  const Child sleeper = StartWaiting({Workload("grower"), "1"});
+  std::optional<Child> sleeper;
   const auto wait_has = [&](const char* text) {
-    const Folded waits = Of(sleeper, {"--type", "blocked", "--since", "1s"});
+    const Folded waits = Of(*sleeper, {"--type", "blocked", "--since", "1s"});
     return waits.Share([&](const FoldedStack& stack) { return stack.Mentions(text); }) > 0.5;
   };
-  ASSERT_TRUE(WaitUntil([&] { return wait_has("files not read in time"); }));
+  // A reader that stops at another file, such as the loader, is replaced. That happens only once.
+  int copies = 0;
+  ASSERT_TRUE(WaitUntil([&] {
+    const std::string program = daemon->dir().Path("sleeper" + std::to_string(++copies));
+    std::filesystem::copy(Workload("grower"), program);
+    OutputOf({"pkill", "-STOP", readers});
+    sleeper.emplace(StartWaiting({program, "1"}));
+    return wait_has("files not read in time");
+  }));
   OutputOf({"pkill", "-CONT", readers});
   EXPECT_TRUE(WaitUntil([&] { return wait_has("__libc_start_main"); }));
 }

@@ -22,7 +22,8 @@ Thread.new(queue = Queue.new, &method(:work))
 Thread.new { expect(Mutex.new) }
 Thread.new { nap }
 server = Thread.new { serve }
+sleep 0.05 # or each would take a turn of 100 ms to start
 crunch
-server.kill
+server.kill.join
 queue << :job
 tidy
