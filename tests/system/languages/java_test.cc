@@ -42,15 +42,17 @@ TEST_F(Java, StartedBeforeTheDaemonIsNamedRunningAndAsleep) {
   const Child sleeper = stuck.Start(JavaCommand(kJava, {"Stuck"}));
   ASSERT_TRUE(shop.WaitForOutput("ready") && sleeper.WaitForOutput("ready"));
   daemon.Start();
-  daemon.Dump();  // by now, both JVMs have been read
+  const Command waits = {"--cgroup", stuck.path(), "--type", "blocked"};
+  const Command locks = Concat(waits, {"--reason", "lock"});
+  const int64_t unread = daemon.Dump(locks).Sum(&FoldedStack::Truncated);  // by now, both JVMs have been read
   shop.Send("\n");
   const Truth truth = ParseTruth(shop.Wait().out);
   ExpectJavaShopsShares(daemon.Dump({"--cgroup", busy.path()}), truth);
 
-  const Command waits = {"--cgroup", stuck.path(), "--type", "blocked"};
-  const Folded locked = daemon.Dump(Concat(waits, {"--reason", "lock"}));
-  EXPECT_GT(locked.Under("Stuck.take_[j]"), 0.9 * locked.Total()) << locked;
-  EXPECT_GT(daemon.Dump(Concat(waits, {"--reason", "sleep"})).Under("Stuck.nap_[j]"), 0.4 * locked.Total());
+  const Folded locked = daemon.Dump(locks);
+  const int64_t since_read = locked.Total() - unread;
+  EXPECT_GT(locked.Under("Stuck.take_[j]"), 0.9 * since_read) << locked;
+  EXPECT_GT(daemon.Dump(Concat(waits, {"--reason", "sleep"})).Under("Stuck.nap_[j]"), 0.4 * since_read);
   const std::string table = daemon.Profctl(Concat({"top", "-n", "0"}, waits)).out;
   // The column before the module has the idle time.
   EXPECT_THAT(table, testing::ContainsRegex("s +java.util.concurrent +[a-z.]*ThreadPoolExecutor.getTask")) << table;
