@@ -4,6 +4,7 @@ set(Boost_USE_STATIC_LIBS ON)
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS url)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+set(PROFD_FMT fmt::fmt)
 find_package(nlohmann_json REQUIRED)
 find_package(tl-expected REQUIRED)
 

@@ -5,7 +5,6 @@ function(profd_library name)
   add_library(profd_${name} STATIC ${sources})
   target_include_directories(profd_${name} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR})
   target_link_libraries(profd_${name} PUBLIC ${ARGN})
-  target_compile_definitions(profd_${name} PRIVATE ${PROFD_PRODUCT_DEFINITIONS})
 endfunction()
 
 # profd_program(NAME DEPENDENCY...): the .cc files of the current folder, as a program that is installed.
@@ -13,7 +12,6 @@ function(profd_program name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE ${ARGN})
-  target_compile_definitions(${name} PRIVATE ${PROFD_PRODUCT_DEFINITIONS})
   target_link_options(${name} PRIVATE ${PROFD_PROGRAM_LINK_OPTIONS})
 endfunction()
 

@@ -23,8 +23,8 @@ link_in(PkgConfig::re2 re2)
 link_in(PkgConfig::yaml-cpp yaml-cpp)
 # The archive brings unused code that needs glibc 2.36. mold would drop the code and keep the need.
 set(PROFD_PROGRAM_LINK_OPTIONS -static-libstdc++ -fuse-ld=bfd -Wl,--gc-sections)
-# fmt has no archive. Tests, which are never installed, are spared compiling it.
-set(PROFD_PRODUCT_DEFINITIONS FMT_HEADER_ONLY)
+add_library(fmt_archive STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_archive.cc)
+set(PROFD_FMT fmt_archive)
 
 # Whose notices go into the packages.
 set(PROFD_HELD_PACKAGES libbpf-dev libfmt-dev libncurses-dev libre2-dev libstdc++6 libyaml-cpp-dev)
