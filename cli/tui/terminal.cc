@@ -157,6 +157,8 @@ Result<std::unique_ptr<Terminal>> Terminal::Open() {
   if (curses->screen == nullptr) {
     return Fail("this machine does not know the terminal that TERM names: try TERM=xterm, or --once for a plain table");
   }
+  // newterm reads the size before it begins to catch this signal, and would miss a change in between.
+  (void)raise(SIGWINCH);
   HandleFatalSignals(RestoreAndDie);
   curses->window = stdscr;
   curses->coloured = StartColours();
