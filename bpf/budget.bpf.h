@@ -48,26 +48,27 @@ static __always_inline u64 process_slot(struct task_struct* task) {
   return (name[0] * 31 + name[1]) * 0x9e3779b97f4a7c15 >> 56;
 }
 
-static __always_inline struct AbiRecentUsage* usage_of_process(struct task_struct* task) {
-  return &usage_by_process[process_slot(task)];
+static __always_inline struct AbiRecentUsage* usage_of_process(u64 slot) {
+  return &usage_by_process[slot % kProcessSlots];
 }
 
 // The length from which this process's waits are certain to be chosen. Scarcity applies by the cube of its share of
 // recent stacks, so a pool of thousands of threads raises its own threshold and hardly anyone else's.
-static __noinline u64 wait_threshold(struct task_struct* task, u64 now) {
+VERIFIED_ONCE u64 wait_threshold(u64 process, u64 now) {
   u64 factor = scarcity(wait_backlog, now);
   if (factor == 1) return settings.certain_wait;
   u64 share =
-      min_u64((recent_stacks(usage_of_process(task), now) << 12) / (recent_stacks(&usage_of_all, now) + 1), 4096);
+      min_u64((recent_stacks(usage_of_process(process), now) << 12) / (recent_stacks(&usage_of_all, now) + 1), 4096);
   u64 sixteenths = (((factor * share) >> 8) * share >> 12) * share >> 12;
   return settings.certain_wait / 16 * min_u64(max_u64(sixteenths, 16), 1 << 28);
 }
 
-static __noinline void pay_for_wait(struct task_struct* task, u64 now) {
+VERIFIED_ONCE int pay_for_wait(u64 process, u64 now) {
   pay(&wait_backlog, control.wait_interval, now);
-  struct AbiRecentUsage* usage = usage_of_process(task);
+  struct AbiRecentUsage* usage = usage_of_process(process);
   usage->stacks = recent_stacks(usage, now) + kUsageUnit;
   usage_of_all.stacks = recent_stacks(&usage_of_all, now) + kUsageUnit;
+  return 0;
 }
 
 // The first sieve, on every wait: true with the chance length / certain_wait.
@@ -83,8 +84,9 @@ static __always_inline u64 dullness(struct task_struct* task, struct Thread* thr
 // The second sieve, which brings a candidate's chance to length / threshold.
 static __always_inline bool choose_candidate(struct task_struct* task, struct Thread* thread, u64 length, u64 now) {
   if (!admit_stack(task, false)) return false;
-  thread->wait.threshold = wait_threshold(task, now) * dullness(task, thread);
+  u64 process = process_slot(task);
+  thread->wait.threshold = wait_threshold(process, now) * dullness(task, thread);
   if (random_below(thread->wait.threshold) >= max_u64(length, settings.certain_wait)) return false;
-  pay_for_wait(task, now);
+  pay_for_wait(process, now);
   return true;
 }

@@ -26,15 +26,6 @@ struct {
   __type(value, struct AbiCgroup);
 } spilled_cgroups SEC(".maps");
 
-struct PathWalk {
-  struct cgroup* leaf;
-  struct AbiCgroup* record;
-  u64 hierarchy;
-  u64 length;
-  bool in_namespace;  // of the daemon, in whose terms the scope is given
-  bool in_scope;
-};
-
 static __always_inline struct cgroup* cgroup_of(struct task_struct* task) { return task->cgroups->dfl_cgrp; }
 static __always_inline u64 cgroup_id(struct cgroup* cgroup) { return BPF_CORE_READ(cgroup, kn, id); }
 
@@ -48,12 +39,13 @@ static __always_inline void clear_path(struct AbiCgroup* record) {
   __builtin_memset(record->path, 0, kAbiScopePathSize);  // the start of the path is a key of scope_paths
 }
 
-static long append_cgroup_name(u32 level, struct PathWalk* walk) {
+static long append_cgroup_name(u32 level, struct Scratch** scratch) {
+  struct PathWalk* walk = &(*scratch)->path_walk;
   struct cgroup* cgroup = cgroup_ancestor(walk->leaf, level);
-  char* path = walk->record->path;
+  char* path = (*scratch)->cgroup.path;
   bool is_root = (cgroup_id(cgroup) ^ walk->hierarchy) == settings.root_cgroup;
   if (level == 0 || is_root) {
-    clear_path(walk->record);
+    clear_path(&(*scratch)->cgroup);
     walk->length = 0;
     walk->in_namespace = !settings.root_cgroup || is_root;
   } else {
@@ -86,9 +78,9 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u64 id, u32 scratch_slot, int send
 
   struct AbiCgroup* record = &scratch->cgroup;
   struct cgroup* cgroup = (struct cgroup*)address;
-  struct PathWalk walk = {.leaf = cgroup, .record = record, .hierarchy = cgroup_id(cgroup) ^ id};
-  bpf_loop(min_u64(BPF_CORE_READ(cgroup, level) + 1, kMaxCgroupDepth), append_cgroup_name, &walk, 0);
-  struct KnownCgroup learnt = {.epoch = control.cgroup_epoch, .in_scope = walk.in_scope};
+  scratch->path_walk = (struct PathWalk){.leaf = cgroup, .hierarchy = cgroup_id(cgroup) ^ id};
+  bpf_loop(min_u64(BPF_CORE_READ(cgroup, level) + 1, kMaxCgroupDepth), append_cgroup_name, &scratch, 0);
+  struct KnownCgroup learnt = {.epoch = control.cgroup_epoch, .in_scope = scratch->path_walk.in_scope};
   if (send) {
     record->header = header_of(kAbiCgroup, 0);
     record->id = id;
@@ -98,7 +90,7 @@ VERIFIED_ONCE int look_up_cgroup(u64 address, u64 id, u32 scratch_slot, int send
     if (!learnt.sent) count_loss(kAbiNoticeLost);
   }
   bpf_map_update_elem(&known_cgroups, &id, &learnt, BPF_ANY);
-  return walk.in_scope;
+  return learnt.in_scope;
 }
 
 static __always_inline bool cgroup_in_scope(struct cgroup* cgroup, struct Scratch* scratch) {

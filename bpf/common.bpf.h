@@ -83,13 +83,31 @@ struct KnownCgroup {
   bool sent;
 };
 
+// The stacks of a thread whose runtime switches between them.
+struct RuntimeStacks {
+  struct AbiRange own;   // the one that the runtime takes the thread to be on
+  struct AbiRange task;  // that of the runtime's task which the thread is working for
+  u64 thread;            // the runtime's record of the thread
+};
+
+// Kept in a map for the same reason as a Cursor.
+struct PathWalk {
+  struct cgroup* leaf;
+  u64 hierarchy;
+  u64 length;
+  bool in_namespace;  // of the daemon, in whose terms the scope is given
+  bool in_scope;
+};
+
 // Too large for the BPF stack.
 struct Scratch {
   u32 busy;
   u32 slot;
   u64 last_cgroup_id;  // the next look-up is most likely of the same one
   struct KnownCgroup last_cgroup;
+  struct PathWalk path_walk;
   struct Cursor cursor;
+  struct RuntimeStacks stacks;
   u64 probed_return;  // the next in the kernel's list
   struct AbiStack stack;
   u64 kernel[kAbiMaxKernelDepth];  // follows `stack` as it does in the ring

@@ -51,6 +51,11 @@ static __always_inline void end_blocking(struct Thread* thread, u64 now) {
   thread->wait.woken = now;
 }
 
+static __always_inline u64 delay_of(struct Thread* thread) {
+  s64 delay = ONCE(thread->wait.ended) - thread->wait.woken;
+  return delay > 0 ? delay : 0;
+}
+
 static __always_inline void count_delay(struct AbiCpu* cpu, u64 delay) {
   const u64 bounds[kAbiDelayBounds] = PROFD_DELAY_BOUNDS_NS;
   cpu->delay_sum += delay;
@@ -94,10 +99,10 @@ static __always_inline void arrive_on_cpu(void* context, struct task_struct* tas
   }
   thread->wait.ended = now;
   thread->runtime_at_arrival = task->se.sum_exec_runtime;
-  u64 delay = now > thread->wait.woken ? now - thread->wait.woken : 0;
-  count_delay(cpu, delay);
+  count_delay(cpu, delay_of(thread));
   if (!settings.wait_stacks) return;
 
+  u64 delay = delay_of(thread);  // read again, or the verifier would walk the rest once for each bucket
   if (thread->marked_wait == thread->wait.began) {
     end_marked_wait(task, thread);
     if (thread->stack_sent && !may_have_missed_trailer(task, thread, control.runtime_epoch)) return;

@@ -121,8 +121,9 @@ static __noinline u64 plan_user_copy(struct task_struct* task, struct UserMemory
   struct Cursor* cursor = &memory->scratch->cursor;
   u64 stack_pointer = record->registers[kAbiStackPointer];
   cursor->budget = budget;
-  struct RuntimeStacks stacks = {};
-  find_runtime_stacks(memory, thread_pointer(task), &stacks);
+  struct RuntimeStacks* stacks = &memory->scratch->stacks;
+  *stacks = (struct RuntimeStacks){};
+  find_runtime_stacks(memory, thread_pointer(task), stacks);
 
   struct AbiRange signal_stack = {task->sas_ss_sp, task->sas_ss_size};
   if (contains(signal_stack, stack_pointer)) {
@@ -133,16 +134,17 @@ static __noinline u64 plan_user_copy(struct task_struct* task, struct UserMemory
     bpf_loop((kLargestSignalFrame - kLeastSignalFrame) / 16, find_interrupted_stack, memory, 0);
     stack_pointer = cursor->offset;
   }
-  if (stack_pointer) add_stack(memory, stack_pointer, find_top(task, &stacks, stack_pointer));
+  if (stack_pointer) add_stack(memory, stack_pointer, find_top(task, stacks, stack_pointer));
 
-  if (contains(stacks.task, stack_pointer)) {
+  if (contains(stacks->task, stack_pointer)) {
     record->saved_frame = (struct AbiSavedFrame){};
-    u64 left_at = find_runtime_callback(memory, &stacks);
-    if (left_at) add_stack(memory, left_at, find_top(task, &stacks, left_at));
-  } else if (stacks.task.size) {
+    u64 left_at = find_runtime_callback(memory, stacks);
+    if (left_at) add_stack(memory, left_at, find_top(task, stacks, left_at));
+  } else if (stacks->task.size) {
     // A call into the vDSO changes stacks without saving the stack pointer.
     u64 left_at = record->saved_frame.stack_pointer;
-    add_stack(memory, contains(stacks.task, left_at) ? left_at : stacks.task.address + kRedZone, end_of(stacks.task));
+    add_stack(memory, contains(stacks->task, left_at) ? left_at : stacks->task.address + kRedZone,
+              end_of(stacks->task));
   } else if (record->user_state == kAbiUserUnknownTop) {
     add_own_stack(task, memory);
   }

@@ -96,6 +96,13 @@ static long follow_frame_pointer(u32 iteration, struct RingCopy* copy) {
   return link.caller_frame <= link.address && (record->link_count || link.caller_frame >= record->ranges[0].address);
 }
 
+// Whether another thread has run while its stack was copied.
+static __always_inline bool is_torn(struct UserMemory* memory) {
+  if (!memory->remote) return false;
+  struct Thread* thread = thread_of(memory->remote);
+  return !thread || !is_still_waiting(thread, memory->scratch->stack.wait.began);
+}
+
 // Sends the record in `scratch`, with `user_bytes` as planned. False if the ring has no room.
 static __noinline bool write_record(struct UserMemory* memory, u64 user_bytes, u64 flags) {
   struct Scratch* scratch = memory->scratch;
@@ -114,7 +121,7 @@ static __noinline bool write_record(struct UserMemory* memory, u64 user_bytes, u
   bpf_loop(user_bytes / kBlock, copy_next_slice, &copy, 0);
   scratch->cursor.address = record->registers[kAbiFramePointer];
   bpf_loop(cut ? kMaxLinkSteps : 0, follow_frame_pointer, &copy, 0);
-  if (memory->must_still_wait && !is_still_waiting(memory->must_still_wait, record->wait.began)) {
+  if (is_torn(memory)) {
     bpf_ringbuf_discard_dynptr(&copy.slot, flags);
     return false;
   }

@@ -53,9 +53,10 @@ static __always_inline void choose_open_wait(struct task_struct* task, struct Th
     u64 length = now - wait.began;
     wait.threshold = 0;
     if (wait.began != thread->span_began && length < LONG_WAIT) {
-      wait.threshold = wait_threshold(task, now);
+      u64 process = process_slot(task);
+      wait.threshold = wait_threshold(process, now);
       if (random_below(wait.threshold) >= length) return;
-      pay_for_wait(task, now);
+      pay_for_wait(process, now);
     }
     thread->stack_sent = false;
     thread->marked_threshold = wait.threshold;
@@ -121,8 +122,9 @@ int sweep_stacks(struct bpf_iter__task* context) {
   }
   start_wait_record(task, thread, scratch);
   take_sleeping_stack(task, scratch);
-  struct UserMemory memory = {.remote = task, .scratch = scratch, .must_still_wait = thread};
-  if (send_record(task, &memory) && is_still_waiting(thread, began)) {
+  struct UserMemory memory = {.remote = task, .scratch = scratch};
+  thread = send_record(task, &memory) ? thread_of(task) : NULL;  // not kept, for the reason given there
+  if (thread && is_still_waiting(thread, began)) {
     thread->stack_sent = scratch->stack.user_state != kAbiUserMapLocked;
     if (!thread->stack_sent) __sync_fetch_and_add(&counts.stacks_locked, 1);
   }

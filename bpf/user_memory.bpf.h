@@ -7,14 +7,6 @@
 struct UserMemory {
   struct task_struct* remote;  // the task, if it is not the current one: only a sleepable program can read that
   struct Scratch* scratch;
-  struct Thread* must_still_wait;  // if this thread has run meanwhile, the copy is torn
-};
-
-// The stacks of a thread whose runtime switches between them.
-struct RuntimeStacks {
-  struct AbiRange own;   // the one that the runtime takes the thread to be on
-  struct AbiRange task;  // that of the runtime's task which the thread is working for
-  u64 thread;            // the runtime's record of the thread
 };
 
 static __always_inline long read_user(struct UserMemory* memory, void* to, u32 size, u64 address) {
