@@ -6,6 +6,7 @@
 #include "tests/support/postgres.h"
 #include "tests/support/quota.h"
 #include "tests/system/collect/reports.h"
+#include "tests/system/languages/paths.h"
 
 namespace profd::test {
 namespace {
@@ -71,6 +72,7 @@ TEST_F(Why, NamesWhatServicesWaitForAndRaisesNoAlarmForHealthyOnes) {
   const Child visitor(Python("web.py", {"ask", quick_port, "0.1"}));
 
   daemon_.Start();
+  ShowARuntime(daemon_);
   std::vector<Child> sessions = database.QueueForTheRow();
   const Child backup = Start("backup", {"flock", "cron.lock", "sh", "-c", "echo ready; exec sleep 2"}, "ready");
   Start("report", {"flock", "cron.lock", "true"}).Wait();
@@ -98,6 +100,7 @@ TEST_F(Why, NamesWhatKeepsAProgramFromRunningOrMakesItRunLong) {
   };
   const Command compress = {"xz", "--stdout", "/dev/zero"};
   daemon_.Start();
+  ShowARuntime(daemon_);
   run_for_a_while("parser", {"/usr/bin/python3", "-c", "def tokenize():\n  while True: 'a b'.split()\ntokenize()"});
   run_for_a_while("convoy", Python("mixed_pool.py"), "ready");
   run_for_a_while(
