@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kLargestSideBandRecord = PATH_MAX + 256;
 
-// The layouts that linux/perf_event.h gives only in comments. Each record ends in its time.
+// The layouts that linux/perf_event.h gives only in comments. Each record is followed by its time.
 struct MapRecord {
   perf_event_header header;
   int32_t pid, tid;
@@ -55,6 +55,17 @@ std::string_view TextAfter(std::span<const std::byte> bytes) {
 // Any other size would never end the reading, or take it outside the buffer.
 bool IsRecordSize(size_t size, uint64_t unread) {
   return size >= sizeof(perf_event_header) + sizeof(uint64_t) && size % sizeof(uint64_t) == 0 && size <= unread;
+}
+
+// Many kernels make a symbol's record longer for each other profiler that has got it first, and leave old bytes in the
+// excess. So its time is found from its start.
+MonoTime TimeOf(std::span<const std::byte> record) {
+  constexpr size_t kWord = sizeof(uint64_t);
+  size_t at = record.size() - kWord;
+  if (FixedPart<perf_event_header>(record).type == PERF_RECORD_KSYMBOL) {
+    at = std::min(at, sizeof(SymbolRecord) + (TextAfter<SymbolRecord>(record).size() / kWord + 1) * kWord);
+  }
+  return KernelTime(FixedPart<uint64_t>(record.subspan(at)));
 }
 
 process::ProcessEvent MapEventOf(MonoTime time, std::span<const std::byte> bytes) {
@@ -156,8 +167,13 @@ void SideBandBuffer::Read(MonoTime until, SideBandBatch& batch) {
     const size_t before_wrap = std::min<size_t>(header.size, kSideBandSize - offset);
     record_.assign(data + offset, data + offset + before_wrap);
     record_.insert(record_.end(), data, data + header.size - before_wrap);
-    const MonoTime time = KernelTime(FixedPart<uint64_t>(std::span(record_).last(sizeof(uint64_t))));
-    if (time > until) break;
+    const MonoTime time = TimeOf(record_);
+    if (time > until) {
+      // Waiting for a time that is not one would hold up all later records for good.
+      lost = time > MonoNow() + std::chrono::seconds(1);
+      if (lost) tail = head;
+      break;
+    }
     const bool is_old_news = header.type == PERF_RECORD_LOST && std::exchange(loss_foreseen_, false);
     if (!is_old_news) batch.Add(time, complete_until_, record_);
     complete_until_ = time;

@@ -137,6 +137,16 @@ TEST_F(LifeCycle, LostMappingEventsGiveNoWrongNameAndAreRecoveredFrom) {
   EXPECT_TRUE(AlwaysThrough(profile, {"use_second", "run_plugin", "plugin_entry", "second_work"}));
 }
 
+// Both get the kernel's news of BPF programs.
+TEST_F(LifeCycle, AnotherProfilerCostsTheDaemonNoMappings) {
+  const Command go_round_the_buffers = {"sh", "-c", "for n in $(seq 800); do /bin/true; done"};
+  OutputOf(go_round_the_buffers);
+  const Daemon other;
+  const Recording loads_programs({"true"});
+  OutputOf(go_round_the_buffers);
+  EXPECT_TRUE(AlwaysThrough(Profile({Workload("shapes"), "plain"}), kPlainChain));
+}
+
 TEST(ShortLives, TenMillisecondProcessesAreCompleteNamedAndFullyCounted) {
   PROFD_REQUIRE_BPF();
   const Recording recording({Workload("brief"), "200"});
