@@ -48,6 +48,12 @@ bool KernelCalls(uint64_t caller, uint64_t callee) {
          bpf_prog_test_run_opts(bpf_program__fd(check->progs.calls_callee), &run) == 0 && run.retval == 1;
 }
 
+// BPF and perf give times by the machine's own clock. The file's first line is "monotonic SECONDS NANOSECONDS".
+bool ClockIsShifted() {
+  const std::string offsets = ReadFile("/proc/self/timens_offsets").value_or("");
+  return offsets.find_first_of("123456789") < offsets.find('\n');
+}
+
 }  // namespace
 
 Result<> CheckKernelAge() {
@@ -63,6 +69,7 @@ Result<> CheckHost() {
         "this kernel has no BTF (/sys/kernel/btf/vmlinux cannot be read); boot one that was built with "
         "CONFIG_DEBUG_INFO_BTF=y, as distributions' kernels are");
   }
+  if (ClockIsShifted()) return Fail("this time namespace has a shifted monotonic clock; run profd outside it");
   return {};
 }
 

@@ -51,6 +51,10 @@ TEST_F(UnfitMachine, WithoutBtfTheFixIsAKernelOption) {
   ExpectRefusal(kWithoutBtf, AllOf(HasSubstr("no BTF"), HasSubstr("CONFIG_DEBUG_INFO_BTF")));
 }
 
+TEST_F(UnfitMachine, AShiftedClockIsRefused) {
+  ExpectRefusal({"unshare", "--time", "--fork", "--monotonic=5"}, HasSubstr("time namespace"));
+}
+
 TEST_F(UnfitMachine, AnOldKernelThatLacksSomethingIsNamedWithTheOldestThatWorks) {
   ExpectRefusal(Concat(kWithoutBtf, kOnAnOldKernel), AllOf(HasSubstr("Linux 2.6."), HasSubstr("6.1 or newer")));
 }
