@@ -24,6 +24,7 @@ link_in(PkgConfig::yaml-cpp yaml-cpp)
 # The archive brings unused code that needs glibc 2.36. mold would drop the code and keep the need.
 set(PROFD_PROGRAM_LINK_OPTIONS -static-libstdc++ -fuse-ld=bfd -Wl,--gc-sections)
 add_library(fmt_archive STATIC ${CMAKE_CURRENT_LIST_DIR}/fmt_archive.cc)
+target_include_directories(fmt_archive SYSTEM PUBLIC $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>)
 set(PROFD_FMT fmt_archive)
 
 # Whose notices go into the packages.
