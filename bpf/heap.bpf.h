@@ -136,7 +136,8 @@ static __noinline u64 leave_allocator(struct pt_regs* regs, enum AbiAllocatorExi
   struct AllocatorCall* found = bpf_map_lookup_elem(&allocator_calls, &frame);
   if (!found) return 0;
   struct AllocatorCall call = *found;
-  if (call.return_address != return_address_at_entry(regs, true)) return 0;
+  u64 returns_to = return_address_at_entry(regs, true);
+  if (returns_to != call.return_address && (!returns_to || returns_to != return_trampoline())) return 0;
   if (exit == kAbiJumpOut && !jumps_to_clear(regs, &call)) return 0;
   bpf_map_delete_elem(&allocator_calls, &frame);
   __sync_fetch_and_add(&heap.returns, 1);

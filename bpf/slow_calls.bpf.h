@@ -35,7 +35,7 @@ static __noinline void report_call(struct task_struct* task, struct Thread* thre
 // after a jump is that of the next call, and the jump has returned unseen.
 static __always_inline bool continues(const struct ProbedCall* call, u64 frame, u64 entry) {
   bool jumped = frame == call->frame && entry != call->entry && bpf_ktime_get_ns() - call->jumped_at < kLongestJump;
-  return (frame < call->frame || jumped) && may_be_in_call(call->frame, call->return_address);
+  return (frame < call->frame || jumped) && may_be_within(call);
 }
 
 SEC("uprobe")

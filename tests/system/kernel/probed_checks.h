@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <functional>
+
 #include "tests/support/files.h"
 #include "tests/support/folded.h"
 #include "tests/support/process.h"
@@ -11,9 +13,11 @@
 namespace profd::test {
 
 // A command that waits for a line of input gets it once profctl, given its pid, is probing. Gives both outputs.
-inline Outcome AttachTo(const Command& waiting, const Command& profctl_arguments) {
+inline Outcome AttachTo(const Command& waiting, const Command& profctl_arguments,
+                        const std::function<void(pid_t)>& prepare = {}) {
   Child workload(waiting, {.interactive = true});
   EXPECT_TRUE(workload.WaitForOutput("ready"));
+  if (prepare) prepare(workload.pid());
   Child profctl(Concat(Concat({ProfctlPath()}, profctl_arguments), {"-p", std::to_string(workload.pid())}));
   EXPECT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
   workload.Send("\n");

@@ -2,10 +2,34 @@
 
 #include "tests/system/kernel/probed_fixtures.h"
 
+#include <linux/perf_event.h>
+#include <sys/syscall.h>
+
+#include "profd/base/unique_fd.h"
+
 namespace profd::test {
 namespace {
 
 using testing::HasSubstr;
+
+// As a tracing agent would, for one process.
+UniqueFd ProbeReturns(pid_t pid, const std::string& file, const std::string& function) {
+  const std::string address = OutputOf({"sh", "-c", R"({ nm "$0"; nm -D "$0"; } | grep -w "T $1")", file, function});
+  perf_event_attr probe{.type = static_cast<uint32_t>(std::stoi(ReadText("/sys/bus/event_source/devices/uprobe/type"))),
+                        .size = sizeof(probe),
+                        .config = 1};  // a return probe
+  probe.uprobe_path = reinterpret_cast<uintptr_t>(file.c_str());
+  probe.probe_offset = std::stoull(address, nullptr, 16);
+  UniqueFd event(static_cast<int>(syscall(SYS_perf_event_open, &probe, pid, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  EXPECT_TRUE(event) << function;
+  return event;
+}
+
+TEST_F(Heap, AnotherToolsReturnProbeHidesNoBlock) {
+  UniqueFd other;
+  const auto probe = [&](pid_t pid) { other = ProbeReturns(pid, FirstMatch("/usr/lib/*-gnu/libc.so.6"), "malloc"); };
+  ExpectTheLeaksAlone(AttachTo({Workload("leaky"), "100", "wait"}, {"record", "--heap", "-o", file_}, probe), file_);
+}
 
 TEST_F(Heap, ALeakBehindATemporaryBufferIsAsHeaptrackFindsItLaunchedAndAttached) {
   const Command leaky = {Workload("leaky"), "3000"};
@@ -64,6 +88,16 @@ TEST_F(SlowCalls, ARunningProcessIsRecordedWholeWithNoLimitOnOverhead) {
                {"func", "handle_request", "--slower-than", "50ms", "--max-overhead", "0", "-o", file_});
   ExpectTheSlowCallsAlone(recorded, file_);
   EXPECT_THAT(recorded.err, testing::Not(HasSubstr("backed off")));
+}
+
+TEST_F(SlowCalls, AnotherToolsReturnProbeCostsNoStacks) {
+  UniqueFd other;
+  const Outcome recorded = AttachTo(
+      {Workload("requests"), "10", "30", "wait"}, {"func", "rehash_table", "--slower-than", "10ms", "-o", file_},
+      [&](pid_t pid) { other = ProbeReturns(pid, Workload("requests"), "rehash_table"); });
+  const Folded cpu = FoldedOf(file_);
+  EXPECT_GT(cpu.UnderPath({"handle_request", "rehash_table"}), 0.9 * ParseTruth(recorded.out).at("rehash_table"))
+      << cpu;
 }
 
 TEST_F(SlowCalls, ACallThatJumpsToAnotherProbedFunctionIsOneCall) {
