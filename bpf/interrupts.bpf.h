@@ -3,8 +3,10 @@
 
 #include "stack_record.bpf.h"
 
+// The daemon removes those that have gone quiet, as interrupts move between CPUs and devices come and go.
 struct {
   __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
   __type(key, struct AbiHandlerKey);
   __type(value, struct AbiHandlerTime);
 } handler_times SEC(".maps");
@@ -115,7 +117,8 @@ SEC("tp_btf/irq_handler_exit")
 int BPF_PROG(on_handler_exit, int irq, struct irqaction* action) {
   struct AbiCpu* cpu = this_cpu();
   if (!cpu || !cpu->handler) return 0;
-  struct AbiHandlerTime time = {.total = bpf_ktime_get_ns() - cpu->handler_began};
+  u64 began = cpu->handler_began;
+  struct AbiHandlerTime time = {.total = bpf_ktime_get_ns() - began, .first_run = began, .last_run = began};
   struct AbiHandlerKey key = {.handler = cpu->handler, .irq = irq, .cpu = bpf_get_smp_processor_id()};
   cpu->handler = 0;
   struct task_struct* current = bpf_get_current_task_btf();
@@ -125,6 +128,7 @@ int BPF_PROG(on_handler_exit, int irq, struct irqaction* action) {
   struct AbiHandlerTime* known = bpf_map_lookup_elem(&handler_times, &key);
   if (known) {
     known->total += time.total;
+    known->last_run = began;
   } else {
     bpf_probe_read_kernel_str(time.name, sizeof(time.name), BPF_CORE_READ(action, name));
     if (bpf_map_update_elem(&handler_times, &key, &time, BPF_NOEXIST)) return 0;

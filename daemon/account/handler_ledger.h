@@ -9,7 +9,7 @@
 
 namespace profd::account {
 
-// Turns the ever-growing totals of hard-interrupt handlers into pieces, each with the NMI samples that hit it.
+// Turns the growing totals of hard-interrupt handlers into pieces, each with the NMI samples that hit it.
 class HandlerLedger {
  public:
   void AddNmiSample(const AbiStack& record, TraceRef trace) {
@@ -19,8 +19,11 @@ class HandlerLedger {
   // What has been added since the last call.
   std::vector<HandlerPiece> Take(std::span<const sampler::HandlerTime> handlers, Traces& traces, MonoTime now) {
     std::vector<HandlerPiece> pieces;
+    auto earlier = std::exchange(booked_, {});
     for (const sampler::HandlerTime& time : handlers) {
-      const Duration before = std::exchange(booked_[{time.handler, time.cpu, time.irq}], time.total);
+      const Key key = {time.handler, time.cpu, time.irq, time.since};
+      booked_[key] = time.total;
+      const Duration before = std::exchange(earlier[key], time.total);
       if (time.total <= before) continue;
       pieces.push_back({{.sampled = traces.AddHandler(time.handler, time.name, now),
                          .value = (time.total - before).count(),
@@ -33,7 +36,8 @@ class HandlerLedger {
   }
 
  private:
-  std::map<std::tuple<uint64_t, int32_t, int32_t>, Duration> booked_;  // by handler, CPU and the interrupt's number
+  using Key = std::tuple<uint64_t, int32_t, int32_t, MonoTime>;  // handler, CPU, the interrupt's number, and since when
+  std::map<Key, Duration> booked_;
   std::map<std::pair<uint64_t, int32_t>, std::vector<TraceRef>> nmi_traces_;  // by handler and CPU
 };
 

@@ -46,7 +46,7 @@ void SizeMaps(collector_bpf& skeleton, const SamplerOptions& options) {
   bpf_map__set_max_entries(skeleton.maps.doorbells, cpus);
   bpf_map__set_max_entries(skeleton.maps.quota_stops, recent / 2);
   bpf_map__set_max_entries(skeleton.maps.items, 2 * recent);
-  bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 16 * cpus);
+  bpf_map__set_max_entries(skeleton.maps.handler_times, 256 + 128 * cpus);
   bpf_map__set_max_entries(skeleton.maps.scope_paths, options.scope.cgroups.size() + 1);
   bpf_map__set_max_entries(skeleton.maps.counter_events, cpus * options.counters.size() + 1);
   bpf_map__set_max_entries(skeleton.maps.allocations, options.heap ? kAbiMostAllocations : 1);

@@ -169,11 +169,9 @@ Result<> CpuEvents::OpenCpu(int cpu) {
   return {};
 }
 
-void CpuEvents::Reopen(int cpu) {
+Result<> CpuEvents::Reopen(int cpu) {
   cpus_.erase(cpu);
-  if (const auto opened = OpenCpu(cpu); !opened) {
-    Log(LogLevel::kWarning, "CPU {} is not sampled: {}", cpu, opened.error().message);
-  }
+  return OpenCpu(cpu);
 }
 
 Result<> CpuEvents::SetFrequency(int frequency) {

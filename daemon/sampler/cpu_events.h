@@ -23,7 +23,7 @@ class CpuEvents {
   static Result<CpuEvents> Open(const SamplerOptions& options, const BpfObject& program, int epoll);
 
   // For a CPU that has gone offline or come back.
-  void Reopen(int cpu);
+  Result<> Reopen(int cpu);
   // For the clock only.
   Result<> SetFrequency(int frequency);
   // Begins the timer's next stretch if that is due, and gives the time at which to call again.

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "daemon/sampler/bpf_object.h"
+#include "daemon/sampler/record_sink.h"
 #include "daemon/sampler/skeleton.h"
 
 namespace profd::sampler {
@@ -23,15 +24,20 @@ Histogram ReadRunQueueDelay(const BpfObject& program) {
 }
 
 std::vector<HandlerTime> ReadHandlerTimes(const BpfObject& program) {
+  constexpr Duration kKeepQuietHandlers = std::chrono::minutes(1);
   const int map = bpf_map__fd(program->maps.handler_times);
   std::vector<HandlerTime> handlers;
+  std::vector<AbiHandlerKey> quiet;
   AbiHandlerKey key{};
   for (const void* previous = nullptr; bpf_map_get_next_key(map, previous, &key) == 0; previous = &key) {
     AbiHandlerTime time{};
     if (bpf_map_lookup_elem(map, &key, &time) != 0) continue;
     handlers.push_back({key.handler, static_cast<int32_t>(key.irq), static_cast<int32_t>(key.cpu),
-                        std::string(time.name, strnlen(time.name, sizeof(time.name))), Duration(time.total)});
+                        std::string(time.name, strnlen(time.name, sizeof(time.name))), Duration(time.total),
+                        KernelTime(time.first_run)});
+    if (KernelTime(time.last_run) + kKeepQuietHandlers < MonoNow()) quiet.push_back(key);
   }
+  for (const AbiHandlerKey& one : quiet) bpf_map_delete_elem(map, &one);
   return handlers;
 }
 

@@ -17,6 +17,7 @@ struct HandlerTime {
   int32_t cpu = 0;
   std::string name;
   Duration total{};
+  MonoTime since;  // one that has been quiet for long is forgotten, and starts again from 0
 };
 
 // What the BPF programs have counted since they were loaded.

@@ -9,6 +9,7 @@
 #include "daemon/sampler/memory_hooks.h"
 #include "daemon/sampler/settings.h"
 #include "daemon/sampler/skeleton.h"
+#include "profd/base/log.h"
 #include "profd/base/random_seed.h"
 
 namespace profd::sampler {
@@ -16,6 +17,7 @@ namespace {
 
 // A CPU takes many steps to go offline or come back. Its events are reopened once it has been quiet this long.
 constexpr Duration kHotplugQuiet = std::chrono::milliseconds(100);
+constexpr Duration kReopenInterval = std::chrono::minutes(1);
 constexpr size_t kThreadStorageBytes = 640;  // with the kernel's own bookkeeping
 
 StackRecord StackRecordAt(const AbiStack& head) {
@@ -154,13 +156,19 @@ void Sampler::Deliver(const AbiHeader& header) {
 }
 
 void Sampler::ReopenChangedCpus() {
-  std::erase_if(changed_cpus_, [&](const auto& change) {
-    const auto& [began, latest] = change.second;
-    if (latest + kHotplugQuiet > drain_until_) return false;
-    events_->Reopen(change.first);
-    side_band_.AddLoss(began, MonoNow());
-    return true;
-  });
+  for (const auto& [cpu, change] : std::exchange(changed_cpus_, {})) {
+    const auto& [began, latest] = change;
+    if (latest + kHotplugQuiet > drain_until_) {
+      changed_cpus_[cpu] = change;
+      continue;
+    }
+    const Result<> opened = events_->Reopen(cpu);
+    const MonoTime now = MonoNow();
+    side_band_.AddLoss(began, now);
+    if (opened) continue;
+    Log(LogLevel::kWarning, "CPU {} is not sampled, and will be tried again: {}", cpu, opened.error().message);
+    changed_cpus_[cpu] = {now, now + kReopenInterval};
+  }
 }
 
 void Sampler::DeliverTotals(const void* record) {

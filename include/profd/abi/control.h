@@ -119,5 +119,7 @@ struct AbiHandlerKey {
 
 struct AbiHandlerTime {
   __u64 total;
+  __u64 first_run;
+  __u64 last_run;
   char name[kAbiLabelSize];
 };

@@ -294,6 +294,18 @@ TEST_F(Accounts, SoftirqTimeIsTheThreadsAndHandlerTimeIsNeitherItsCpuNorItsWait)
   }
 }
 
+TEST_F(Accounts, AHandlerThatWasForgottenCountsFromZeroAgain) {
+  const auto added = [&](int64_t total, uint64_t since) {
+    const sampler::HandlerTime time{.handler = 1, .total = Duration(total), .since = sampler::KernelTime(since)};
+    const auto pieces = handlers_.Take({&time, 1}, symbolizer_->traces(), MonoNow());
+    return pieces.empty() ? 0 : pieces.front().measured.value;
+  };
+  EXPECT_EQ(added(50, 1), 50);
+  EXPECT_EQ(added(70, 1), 20);
+  EXPECT_EQ(added(70, 1), 0);
+  EXPECT_EQ(added(30, 2), 30);
+}
+
 TEST_F(Accounts, ASweepsReportThatAnExitOvertookIsNotCountedTwice) {
   ledger_.BeginSweep();
   SendTotals(one_, 20 * kMs, {.flags = kAbiSpanEnded, .usage = {.running = 20 * kMs}});
