@@ -66,8 +66,12 @@ Profile PartToProfile(const std::string& part) {
     if (message.next(1, protozero::pbf_wire_type::length_delimited)) *one = message.get_bytes();
   }
   store::BlockReader reader;
-  reader.AddToSum(reader.Read(window).value());
   Profile profile;
+  {
+    const store::DecodedWindow decoded = reader.Read(window).value();
+    reader.AddToSum(decoded);
+    profile.Reserve(decoded.keys.size(), decoded.threads.size());
+  }
   reader.MoveSumTo(profile);
   return profile;
 }

@@ -268,6 +268,7 @@ void BlockReader::AddToSum(const DecodedWindow& window, EventKinds events) {
     if (IsGauge(labels_[labels].type)) sum_.gauges.push_back(place);
   }
   sum_.rows.resize(names_.tasks.size());
+  sum_.threads.reserve(window.threads.size());
   for (const ThreadRow& row : window.threads) {
     size_t& place = sum_.rows[Index(row.task)];
     if (place == 0) {
@@ -297,6 +298,7 @@ void BlockReader::NarrowSum(const std::function<void(Profile&)>& select_threads)
 
 void BlockReader::MoveSumTo(Profile& to, const Reduction& reduction, SampleTypes types) {
   std::vector<Sample> samples;
+  samples.reserve(sum_.amounts.size());
   for (uint32_t place = 0; place < sum_.amounts.size(); ++place) {
     if (sum_.amounts[place] == Amount{}) continue;
     const StoredKey stored = with_stacks_ ? keys_[place] : StoredKey{place};

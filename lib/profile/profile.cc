@@ -72,6 +72,13 @@ void Profile::AddThread(TaskId task, const ThreadTotals& totals) {
   threads_[entry->second].totals += totals;
 }
 
+void Profile::Reserve(size_t samples, size_t threads) {
+  samples_.reserve(samples);
+  sample_index_.Reserve(samples);
+  threads_.reserve(threads);
+  thread_index_.reserve(threads);
+}
+
 void Profile::Merge(const Profile& other) {
   MergeInfo(info, other.info);
   ForgetGauges();

@@ -16,6 +16,7 @@ class PositionIndex {
     return entries_.insert({probe.hash, static_cast<uint32_t>(entries_.size())}).first->position;
   }
 
+  void Reserve(size_t count) { entries_.reserve(count); }
   size_t MemoryBytes() const { return entries_.bucket_count() * (sizeof(Entry) + 1); }
 
  private:

@@ -82,6 +82,7 @@ class Profile {
   // Both add to an equal entry if there is one. Entries keep the order of their first addition.
   void Add(const SampleKey& key, Amount amount);
   void AddThread(TaskId task, const ThreadTotals& totals);
+  void Reserve(size_t samples, size_t threads);
 
   // Adds all of a later profile, which has the same measure.
   void Merge(const Profile& other);
