@@ -12,6 +12,8 @@ namespace {
 
 // A probe is calibrated in a tight loop, and costs more or less than that amid other code.
 constexpr double kProbeCostUncertainty = 0.25;
+// Two calibrations differ by about one standard error, and the cost during the run need not lie between them.
+constexpr double kDriftMargin = 2;
 // Code that follows a trap runs with colder caches and predictors than it otherwise would.
 constexpr double kSampledUncertainty = 0.10;
 constexpr double kSampledFloorNs = 15;
@@ -37,9 +39,10 @@ int64_t BucketStart(int bucket) {
 
 Estimate FromProbes(const FunctionMeasurement& measured) {
   const ProbeCounts& counts = measured.counts;
-  return {std::max(0.0, Ratio(counts.net_ns, counts.timed)),
-          Ratio(counts.overhead_ns, counts.timed) * (kProbeCostUncertainty + measured.cost_drift.value_or(1)) +
-              Ratio(counts.doubt_ns, counts.timed)};
+  const double drift = measured.cost_drift ? kDriftMargin * *measured.cost_drift : 1;
+  return {
+      std::max(0.0, Ratio(counts.net_ns, counts.timed)),
+      Ratio(counts.overhead_ns, counts.timed) * (kProbeCostUncertainty + drift) + Ratio(counts.doubt_ns, counts.timed)};
 }
 
 // A stall that falls in a probe looks like a slow call, and a few are enough to double the mean of a short function.

@@ -13,12 +13,10 @@ class KernelFunc : public GuestTest {
  protected:
   static void ExpectExactCountsAndTimes(const TestDriver& driver, const std::string& probe) {
     constexpr int kCalls = 1000;
-    constexpr int kBriefCalls = 20000;
     const FuncReport report;
     Child profctl(report.CommandFor("test_driver:driver_[bsn]*_[cs]*", {"--kernel", "--max-overhead", "0"}));
     ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
     const double true_mean_ns = 1000.0 * static_cast<double>(driver.Run("calls", kCalls)) / kCalls;
-    const double true_brief_ns = 1000.0 * static_cast<double>(driver.Run("brief", kBriefCalls)) / kBriefCalls;
     const Outcome outcome = profctl.Stop();
     ASSERT_TRUE(outcome.ok()) << outcome;
 
@@ -35,8 +33,18 @@ class KernelFunc : public GuestTest {
     EXPECT_EQ(sleep["calls"], 3 * kCalls / 50);
     EXPECT_EQ(sleep["timed_calls"], sleep["calls"]);
     EXPECT_GT(sleep["mean_ns"], 1900000) << sleep;
+  }
+
+  static void ExpectABriefCallWithinItsError(const TestDriver& driver, const std::string& probe) {
+    constexpr int kBriefCalls = 20000;
+    const FuncReport report;
+    Child profctl(report.CommandFor("test_driver:driver_brief_call", {"--kernel", "--max-overhead", "0"}));
+    ASSERT_TRUE(profctl.WaitForOutput("Probing")) << profctl.Err();
+    const double true_brief_ns = 1000.0 * static_cast<double>(driver.Run("brief", kBriefCalls)) / kBriefCalls;
+    ASSERT_TRUE(profctl.Stop().ok());
 
     const nlohmann::json brief = report.Function("driver_brief_call");
+    EXPECT_EQ(brief["probe"], probe);
     const double typical_ns = TestDriver::TypicalBriefCallNs();
     EXPECT_EQ(brief["timed_calls"], kBriefCalls);
     EXPECT_LT(typical_ns, brief["probe_cost_ns"].get<double>()) << "it is to be no longer than its probes";
@@ -66,6 +74,12 @@ TEST_F(KernelFunc, AFunctionWithBtfIsTimedByFentry) {
 
 TEST_F(KernelFunc, AModuleWithoutBtfIsTimedByKprobes) {
   ExpectExactCountsAndTimes(TestDriver({"--remove-section", ".BTF"}), "kprobe");
+}
+
+// It needs an emulator that keeps its speed, so it does not run beside the linters.
+TEST_F(KernelFunc, ABriefCallIsTimedWithinItsError) {
+  if (GuestKernel() != "6.1") ExpectABriefCallWithinItsError(TestDriver(), "fentry");
+  ExpectABriefCallWithinItsError(TestDriver({"--remove-section", ".BTF"}), "kprobe");
 }
 
 TEST_F(KernelFunc, AFunctionThatCannotBeProbedIsExplained) {

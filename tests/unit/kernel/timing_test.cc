@@ -79,7 +79,7 @@ TEST(FuncTiming, SamplesAreNotTrustedWhenCallsLeaveUnseen) {
 TEST(FuncTiming, AProbeWhoseCostDriftedWidensTheError) {
   func::FunctionMeasurement drifted = TimedAt(200000);
   drifted.cost_drift = 0.5;
-  EXPECT_EQ(func::EstimateTiming(drifted).error_ns - func::EstimateTiming(TimedAt(200000)).error_ns, kProbeCostNs / 2);
+  EXPECT_EQ(func::EstimateTiming(drifted).error_ns - func::EstimateTiming(TimedAt(200000)).error_ns, kProbeCostNs);
 }
 
 TEST(FuncTiming, ACalibrationThatFailsIsReported) {
