@@ -3,6 +3,7 @@
 #include "daemon/export/push/pusher.h"
 #include "daemon/export/push/series.h"
 #include "profd/format/input.h"
+#include "profd/query/top.h"
 #include "tests/support/pyroscope_receiver.h"
 
 namespace profd::test {
